@@ -1,0 +1,1 @@
+"""From files on disk to labels and cached pixels. Never imports torch."""

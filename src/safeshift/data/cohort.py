@@ -1,0 +1,57 @@
+"""The images of one domain that a study uses, stored apart from their labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from safeshift.files import key_of, write_text
+
+CACHE = Path("data/cache")
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Names a table of `image`, `patient` and `digest` by its content. It leads to no label."""
+
+    domain: str
+    key: str
+
+    @property
+    def path(self) -> Path:
+        return CACHE / self.domain / "cohorts" / f"{self.key}.csv"
+
+    def read(self) -> pd.DataFrame:
+        return pd.read_csv(self.path, dtype=str, keep_default_na=False)
+
+    @classmethod
+    def save(cls, domain: str, images: pd.DataFrame) -> "Cohort":
+        text = images[["image", "patient", "digest"]].to_csv(index=False, lineterminator="\n")
+        cohort = cls(domain, key_of(text))
+        write_text(cohort.path, text)
+        return cohort
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Names one class index for each image of a cohort by its content."""
+
+    domain: str
+    key: str
+
+    @property
+    def path(self) -> Path:
+        return CACHE / self.domain / "cohorts" / f"{self.key}.labels.txt"
+
+    def read(self) -> NDArray[np.int64]:
+        return np.loadtxt(self.path, dtype=np.int64, ndmin=1)
+
+    @classmethod
+    def save(cls, domain: str, classes: pd.Series) -> "Labels":
+        text = "".join(f"{value}\n" for value in classes.fillna(UNKNOWN).astype(int))
+        labels = cls(domain, key_of(text))
+        write_text(labels.path, text)
+        return labels

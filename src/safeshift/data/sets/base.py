@@ -1,0 +1,81 @@
+"""What a reader provides."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from safeshift.errors import SafeshiftError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+
+
+class DataSet(ABC):
+    channels = 1
+    shareable = False  # whether its terms let others have it, and copies made from it
+    instructions: str  # where to get it, and what the folder must hold
+    note = ""  # anything about this copy that a table's caption must say
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self.folder = folder
+
+    @abstractmethod
+    def label_files(self) -> list[Path]:
+        """The files that `read` needs. Empty unless all of them are there."""
+
+    @abstractmethod
+    def read(self) -> pd.DataFrame:
+        """One row for each image, each patient's earliest first.
+
+        The columns are `image` (a unique key), `patient` (prefixed with the set's name), `view`
+        (a View) and one for each of FINDINGS (a Mention). No image file is needed.
+        """
+
+    def image_key(self, path: str) -> str:
+        """The `image` value of the row that a file belongs to. Mirrors change extensions."""
+        return os.path.basename(path).partition(".")[0]
+
+    @cached_property
+    def image_files(self) -> dict[str, str]:
+        """The path of each image key."""
+        files: dict[str, str] = {}
+        for path in find_images(self.folder):
+            key = self.image_key(path)
+            if key in files and not os.path.samefile(files[key], path):
+                raise SafeshiftError(
+                    f"{self.name} has two files for one image: {files[key]} and {path}. "
+                    f"Keep one copy of the images in {self.folder}."
+                )
+            files[key] = path
+        return files
+
+    def has_labels(self) -> bool:
+        return bool(self.label_files())
+
+    def has_images(self) -> bool:
+        return bool(self.image_files)
+
+    def label_stamps(self) -> list[str]:
+        """Changes whenever a label file is written to, at the cost of no reading."""
+        return [f"{path.absolute()} {file_stamp(path)}" for path in self.label_files()]
+
+    def image_stamps(self) -> list[str]:
+        return [f"{key} {file_stamp(path)}" for key, path in self.image_files.items()]
+
+
+def file_stamp(path: Path | str) -> str:
+    status = os.stat(path)
+    # The change time also catches a copy that keeps the size and the modification time.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def find_images(folder: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        for name in sorted(names):
+            if name[0] != "." and name.lower().endswith(IMAGE_SUFFIXES):
+                yield os.path.join(parent, name)

@@ -1,0 +1,32 @@
+"""Holding out whole patients."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+def held_out(
+    patients: pd.Series, share: float, seed: int, labels: NDArray[np.int64] | None = None
+) -> NDArray[np.bool_]:
+    """Mark the images of `share` of the patients.
+
+    With labels, patients are stratified by their highest one: for a finding, by whether they
+    ever had it. A stratum of two or more patients is on both sides; a lone patient stays in.
+    """
+    if share == 0:
+        return np.zeros(len(patients), dtype=bool)
+    classes = np.zeros(len(patients), dtype=np.int64) if labels is None else labels
+    strata = pd.Series(classes).groupby(patients.to_numpy()).max()
+    random = np.random.default_rng(seed)
+    chosen: list[str] = []
+    for _, members in strata.groupby(strata):
+        count = min(max(round(share * len(members)), 1), len(members) - 1)
+        chosen.extend(members.index[random.permutation(len(members))[:count]])
+    return patients.isin(chosen).to_numpy()
+
+
+def split_target(patients: pd.Series, share: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Mark the target images to adapt on and those to score. With no share, both are all."""
+    # One split for every seed and method, so that their scores are paired.
+    scored = held_out(patients, share, seed=0)
+    return ~scored, scored if share else ~scored

@@ -1,0 +1,1 @@
+"""Backbones and the layers that methods put above them."""

@@ -1,0 +1,1 @@
+"""From aggregate scores to tables and figures. Never imports torch."""

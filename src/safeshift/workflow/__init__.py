@@ -1,0 +1,1 @@
+"""Decides which jobs a study needs, for the Snakefile. Never imports torch."""
