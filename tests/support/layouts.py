@@ -177,7 +177,7 @@ def write_mimic(
         split.append([dicom, study, subject, "train"])
         if not xray.unlabelled:
             labels[study] = [subject, study, *codes(xray, columns)]
-        truth.append(expected(dicom, f"mimic/{subject}", xray))
+            truth.append(expected(dicom, f"mimic/{subject}", xray))
     header = ",".join(["subject_id", "study_id", *columns])
     silent = [row[:2] + [""] * len(columns) for row in labels.values()]
     write_csv(folder / f"mimic-cxr-2.0.0-metadata{suffix}", MIMIC_METADATA, sorted(metadata))
@@ -271,7 +271,7 @@ def write_own(folder: Path, patients: int = 40, seed: int = 0, name: str = "own"
         path = f"scans/{patient}/{xray.study}.{xray.number}.png"
         save(xray, folder / path)
         rows.append([path, patient, xray.view, *(int(f in xray.positives) for f in FINDINGS)])
-        truth.append(expected(path, f"{name}/{patient}", xray))
+        truth.append(expected(path, f"{name}/{xray.patient}", xray))
     write_csv(folder / "table.csv", ",".join(["path", "patient", "view", *FINDINGS]), rows)
     return pd.DataFrame(truth)
 

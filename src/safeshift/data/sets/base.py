@@ -35,6 +35,14 @@ class DataSet(ABC):
         (a View) and one for each of FINDINGS (a Mention). No image file is needed.
         """
 
+    def layout(self) -> str:
+        """A few words on how this copy is arranged. It needs the label files."""
+        return "built in"
+
+    def missing_label_files(self) -> list[str]:
+        """The names of the label files that are wanted and absent."""
+        return []
+
     def image_key(self, path: str) -> str:
         """The `image` value of the row that a file belongs to. Mirrors change extensions."""
         return os.path.basename(path).partition(".")[0]
@@ -73,9 +81,19 @@ def file_stamp(path: Path | str) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def find_images(folder: Path) -> Iterator[str]:
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
-        for name in sorted(names):
-            if name[0] != "." and name.lower().endswith(IMAGE_SUFFIXES):
-                yield os.path.join(parent, name)
+def find_images(folder: Path | str) -> Iterator[str]:
+    """Hidden folders are skipped, which keeps half-unpacked archives out of sight."""
+    if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name[0] == "." or entry.name == "__MACOSX":
+            continue
+        if entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.is_file():
+            yield entry.path
+        elif entry.is_dir() and not leads_back(entry):
+            yield from find_images(entry.path)
+
+
+def leads_back(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a link to a folder above itself, which a search would never get out of."""
+    return entry.is_symlink() and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())

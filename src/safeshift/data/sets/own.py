@@ -1,0 +1,103 @@
+"""A hospital that the user describes in a table of images and labels."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from safeshift.data.findings import FINDINGS, Mention, View
+from safeshift.data.sets.base import DataSet
+from safeshift.data.sets.image_table import ImageTable, read_image_table
+
+SYNONYMS = {
+    "view": ("view position", "projection", "frontal/lateral"),
+    "effusion": ("pleural effusion",),
+    "edema": ("oedema", "pulmonary edema", "pulmonary oedema"),
+}
+MENTIONS = {
+    **dict.fromkeys(("1", "yes", "y", "true", "positive", "present"), Mention.POSITIVE),
+    **dict.fromkeys(("0", "no", "n", "false", "negative", "absent"), Mention.NEGATIVE),
+    **dict.fromkeys(("-1", "uncertain"), Mention.UNCERTAIN),
+    **dict.fromkeys(("unknown", "na", "n/a", "#n/a", "nan", "null"), Mention.UNKNOWN),
+}
+VIEWS = {
+    **dict.fromkeys(("frontal", "pa", "ap"), View.FRONTAL),
+    **dict.fromkeys(("lateral", "lat", "ll", "rl"), View.LATERAL),
+    "other": View.OTHER,
+}
+
+
+@dataclass(frozen=True)
+class OwnHospital:
+    """An entry of `own_hospitals` in params.yaml."""
+
+    table: str
+    shareable: bool = False
+    # Unset, an empty cell is unknown, unless its column suggests that it stands for "no".
+    empty_cells: Literal["unknown", "negative"] | None = None
+
+
+class Own(DataSet):
+    def __init__(self, name: str, entry: OwnHospital) -> None:
+        self.table_path = Path(entry.table).expanduser()
+        super().__init__(name, self.table_path.parent)
+        self.shareable = entry.shareable
+        self.empty_cells = entry.empty_cells
+        self.instructions = (
+            f"own_hospitals in params.yaml names {self.table_path}. It must be a CSV or Excel "
+            "table whose `path` column leads to each image, from the table's folder or absolutely."
+        )
+
+    @cached_property
+    def listing(self) -> ImageTable:
+        return read_image_table(self.table_path, ["view", *FINDINGS], SYNONYMS)
+
+    @cached_property
+    def image_files(self) -> dict[str, str]:
+        if not self.has_labels():
+            return {}
+        listed = zip(self.listing.images, self.listing.paths, strict=True)
+        return {image: path for image, path in listed if os.path.isfile(path)}
+
+    def label_files(self) -> list[Path]:
+        return [self.table_path] if self.table_path.is_file() else []
+
+    def missing_label_files(self) -> list[str]:
+        return [] if self.has_labels() else [str(self.table_path)]
+
+    def label_stamps(self) -> list[str]:
+        return [f"{stamp} {self.empty_cells}" for stamp in super().label_stamps()]
+
+    def layout(self) -> str:
+        table = self.listing.table
+        ignored = f" (ignored: {', '.join(table.ignored)})" if table.ignored else ""
+        return f"own table with {', '.join(table.cells.columns)}{ignored}"
+
+    def read(self) -> pd.DataFrame:
+        table = self.listing.table
+        return pd.DataFrame(
+            {
+                "image": self.listing.images,
+                "patient": f"{self.name}/" + self.listing.patients,
+                "view": table.coded("view", VIEWS) if "view" in table else View.FRONTAL,
+                **{finding: self.mentions(finding) for finding in FINDINGS},
+            }
+        ).reset_index(drop=True)
+
+    def mentions(self, finding: str) -> pd.Series:
+        table = self.listing.table
+        if finding not in table:
+            return pd.Series(Mention.UNKNOWN.value, index=table.cells.index)
+        mentions = table.coded(finding, {**MENTIONS, "": Mention(self.empty_cells or "unknown")})
+        said = set(mentions)
+        if self.empty_cells is None and Mention.POSITIVE in said and Mention.NEGATIVE not in said:
+            table.refuse(
+                table.cells[finding] == "",
+                finding,
+                "could mean negative or not labelled, as the column has positives and no negative. "
+                f"Set empty_cells to negative or unknown for {self.name} in params.yaml",
+            )
+        return mentions
