@@ -1,0 +1,56 @@
+"""The commands that look at data and fetch it."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DATA_ROOT_HELP = "The folder that holds the sets. By default, data_root in params.yaml."
+
+
+class OpenSet(StrEnum):
+    NIH = "nih"
+    OPENI = "openi"
+
+
+def check(data_root: Annotated[Path | None, typer.Argument(help=DATA_ROOT_HELP)] = None) -> None:
+    """Say what is there of each set, what is missing, and how to get it."""
+    from safeshift.data.check import inspect
+    from safeshift.data.sets.registry import HOSPITALS, open_data_set
+
+    own = {}
+    if data_root is None or Path("params.yaml").exists():
+        from safeshift.workflow.params import load_params
+
+        params = load_params([])
+        data_root, own = data_root or params.data_root, params.own_hospitals
+    typer.echo(f"Data root: {data_root}{'' if data_root.is_dir() else ' (no such folder)'}")
+    faulty = False
+    for name in (*HOSPITALS, *own):
+        inspection = inspect(open_data_set(name, data_root, own))
+        typer.echo(f"\n{inspection}")
+        faulty |= inspection.faulty
+    if faulty:
+        raise typer.Exit(1)
+
+
+def download(
+    name: Annotated[OpenSet, typer.Argument(help="The set: NIH is 45 GB, Open-i 1.4 GB.")],
+    data_root: Annotated[Path | None, typer.Option(help=DATA_ROOT_HELP)] = None,
+) -> None:
+    """Download, check and unpack an open set. Run it again to resume."""
+    from safeshift.data.check import inspect
+    from safeshift.data.download import download as download_set
+    from safeshift.data.sets.registry import open_data_set
+    from safeshift.data.sources import SOURCES
+
+    if data_root is None:
+        from safeshift.workflow.params import load_params
+
+        data_root = load_params([]).data_root
+    download_set(name.value, data_root, SOURCES[name])
+    inspection = inspect(open_data_set(name.value, data_root, {}))
+    typer.echo(str(inspection))
+    if inspection.faulty:
+        raise typer.Exit(1)

@@ -1,0 +1,45 @@
+"""Unpacking an archive of images so that its folder is either whole or absent."""
+
+import math
+import shutil
+import tarfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from safeshift.data.sets.base import IMAGE_SUFFIXES
+from safeshift.data.transfer import MEGABYTE
+from safeshift.errors import SafeshiftError
+from safeshift.progress import progress
+
+
+def unpack_images(archive: Path, destination: Path, wanted: Callable[[str], bool]) -> None:
+    staging = destination.with_name(f".{destination.name}.unpacking")
+    shutil.rmtree(staging, ignore_errors=True)  # left by a run that was killed
+    staging.mkdir()
+    try:
+        extract(archive, staging.resolve(), wanted, f"Unpacking {destination.name}")
+        staging.rename(destination)
+    except (EOFError, zlib.error, tarfile.TarError) as error:
+        raise SafeshiftError(f"{archive} cannot be unpacked: {error}") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def extract(archive: Path, folder: Path, wanted: Callable[[str], bool], task: str) -> None:
+    total = math.ceil(archive.stat().st_size / MEGABYTE)
+    with (
+        archive.open("rb") as packed,
+        tarfile.open(fileobj=packed, mode="r|gz") as members,
+        progress(task, total, "MB") as bar,
+    ):
+        for member in members:
+            target = (folder / member.name).resolve()
+            if not (member.isfile() or member.isdir()) or not target.is_relative_to(folder):
+                raise tarfile.TarError(f"{member.name!r} is a link, or leads out of the folder")
+            content = members.extractfile(member)
+            if content and member.name.lower().endswith(IMAGE_SUFFIXES) and wanted(member.name):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as output:
+                    shutil.copyfileobj(content, output)
+            bar.update(math.ceil(packed.tell() / MEGABYTE) - bar.n)
