@@ -1,13 +1,15 @@
 import shutil
+from pathlib import Path
 
 import typer
+import yaml
 from typer.testing import CliRunner
 
 from safeshift.cli.data import check
 from safeshift.data.check import inspect
 from safeshift.data.sets.registry import OwnHospital, open_data_set
 
-from support.layouts import write_hospital
+from support.layouts import write_hospital, write_own
 
 
 def run_check(*arguments):
@@ -59,6 +61,19 @@ def test_a_faulty_set_fails_the_check_and_hides_no_other(tmp_path, monkeypatch):
     assert "no image file matches a row" in said["nih"]
     assert "Found: 6 image files" in said["openi"]
     assert "Missing: indiana_projections.csv" in said["openi"]
+
+
+def test_params_give_the_data_root_and_own_hospitals(tmp_path, monkeypatch):
+    params = yaml.safe_load((Path(__file__).parents[2] / "params.yaml").read_bytes())
+    params |= {"data_root": "xrays", "own_hospitals": {"clinic": {"table": "clinic/table.csv"}}}
+    monkeypatch.chdir(tmp_path)
+    Path("params.yaml").write_text(yaml.safe_dump(params))
+    write_hospital("nih", tmp_path / "xrays", 2)
+    write_own(tmp_path / "clinic", 2)
+
+    code, said = run_check()
+    assert code == 0
+    assert said["nih"].startswith("nih: ready") and said["clinic"].startswith("clinic: ready")
 
 
 def test_an_own_table_shows_which_columns_count(tmp_path):

@@ -75,6 +75,11 @@ def test_absolute_paths_inside_and_outside_the_folder(tmp_path):
     assert list(saved(tmp_path / "tables", f"path\n{image}\n").image_files.values()) == [str(image)]
 
 
+def test_thousands_separators_do_not_make_another_patient(tmp_path):
+    rows = saved(tmp_path, 'path,patient\na.png,"1,300"\nb.png,2.400\nc.png,1.5\n').read()
+    assert rows["patient"].tolist() == ["clinic/1300", "clinic/2400", "clinic/1.5"]
+
+
 def test_an_excel_workbook(tmp_path):
     workbook = Workbook()
     workbook.active.append(["Read me first"])
@@ -138,6 +143,7 @@ def test_a_column_of_ticks_needs_the_meaning_of_its_gaps(tmp_path):
         (",7,lateral", ",07,lateral", "line 3.*'07' may or may not be patient '7'"),
         (",12,", ",,", "line 4, column 'patient': '' is empty"),
         (",12,", ",N/A,", "line 4.*'N/A' is not an id"),
+        (",12,", ",#REF!,", "line 4.*'#REF!' is not an id"),
         (",12,", ",1.2E+11,", "line 4.*rounded by a spreadsheet"),
         ("b.1.png", "a.png", "line 3, column 'path'.*repeats line 2"),
         ("a.png", "a.dcm", "line 2.*'scans/a.dcm' does not end in"),

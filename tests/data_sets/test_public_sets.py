@@ -174,6 +174,14 @@ def test_openi_image_without_a_report_is_unknown(tmp_path):
     assert rows.loc["openi/2", list(FINDINGS)].tolist() == ["unknown"] * 6
 
 
+def test_openi_headings_match_whole_and_whatever_their_spacing(tmp_path):
+    write_openi(tmp_path / "openi", 1, layout="kaggle")
+    terms = "Pulmonary\u00a0Edema /mild;Pericardial Effusion;Lung/Pneumonia"
+    (tmp_path / "openi/indiana_reports.csv").write_bytes(f"uid,MeSH\n1,{terms}\n".encode())
+    first = open_data_set("openi", tmp_path, {}).read().iloc[0]
+    assert first[list(FINDINGS)].tolist() == ["negative"] * 5 + ["positive"]
+
+
 def test_openi_prefers_the_hand_classified_views(tmp_path):
     write_openi(tmp_path / "openi", 4, substitute_views=True)
     write_openi(tmp_path / "openi", 4)

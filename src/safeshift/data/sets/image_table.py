@@ -1,6 +1,8 @@
 """A user's table of images: where each file is, and whose it is."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -16,6 +18,7 @@ SYNONYMS = {
     "path": ("file", "file name", "file path", "image", "image path"),
     "patient": ("patient id", "subject", "subject id"),
 }
+NOT_AN_ID = r"(?:n/?a|nan|null|none|unknown|[-?]|#n/a|#[a-z/0]+[!?])"  # #REF! and its kin too
 MISSPELT_ABOVE = 0.85  # similarity at which a column's name is taken for a slip
 
 
@@ -71,11 +74,11 @@ def patient_ids(table: Table) -> pd.Series:
         "was rounded by a spreadsheet. Format the column as text and enter the ids again",
     )
     table.refuse(
-        written.str.lower().isin(["na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"]),
+        written.str.fullmatch(NOT_AN_ID, case=False),
         "patient",
         "is not an id. Give each unidentified patient an id of their own",
     )
-    ids = written.str.casefold().map(plain_number)
+    ids = written.map(plain_id)
     first_spelling = written.groupby(ids).transform("first")
     differs = written != first_spelling
     if differs.any():
@@ -84,3 +87,9 @@ def patient_ids(table: Table) -> pd.Series:
             differs, "patient", f"may or may not be patient {other!r}. Spell each id in one way"
         )
     return ids
+
+
+def plain_id(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).casefold()
+    has_thousands = re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3})+", text)
+    return re.sub(r"\D", "", text) if has_thousands else plain_number(text)

@@ -9,15 +9,15 @@ import pandas as pd
 from safeshift.data.findings import Mention, View
 from safeshift.data.sets.openi_reports import read_headings, report_files
 from safeshift.data.sets.public import PublicSet, plain_or_gzipped
-from safeshift.data.sets.tables import read_table
+from safeshift.data.sets.tables import read_table, simplified
 
 HEADINGS = {
-    "atelectasis": "pulmonary atelectasis",
-    "pneumonia": "pneumonia",
-    "cardiomegaly": "cardiomegaly",
-    "consolidation": "consolidation",
-    "effusion": "pleural effusion",
-    "edema": "pulmonary edema",
+    "atelectasis": "Pulmonary Atelectasis",
+    "pneumonia": "Pneumonia",
+    "cardiomegaly": "Cardiomegaly",
+    "consolidation": "Consolidation",
+    "effusion": "Pleural Effusion",
+    "edema": "Pulmonary Edema",
 }
 KAGGLE = "https://www.kaggle.com/datasets/raddar/chest-xrays-indiana-university"
 SUBSTITUTE_VIEWS = "nlmcxr_tsne_pa.csv"
@@ -94,6 +94,6 @@ class OpenI(PublicSet):
 
 
 def mention(heading: str, headings: set[str]) -> Mention:
-    if not headings or "no indexing" in headings:
+    if not headings or simplified("No Indexing") in headings:
         return Mention.UNKNOWN
-    return Mention.POSITIVE if heading in headings else Mention.NEGATIVE
+    return Mention.POSITIVE if simplified(heading) in headings else Mention.NEGATIVE

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from safeshift.data.sets.tables import read_table
+from safeshift.data.sets.tables import read_table, simplified
 from safeshift.errors import SafeshiftError
 
 
 def read_headings(path: Path) -> dict[int, set[str]]:
-    """Each report's headings, in lower case, by its uid."""
+    """Each report's headings, simplified, by its uid."""
     if path.is_dir():
         reports = dict(parse(str(file), file.read_bytes()) for file in report_files(path))
     elif path.suffix == ".tgz":
@@ -65,4 +65,4 @@ def parse(name: str, content: bytes) -> tuple[int, set[str]]:
 
 def headings(terms: Iterable[str]) -> set[str]:
     """A term is a heading and its qualifiers, as in Pleural Effusion/right/small."""
-    return {term.partition("/")[0].strip().lower() for term in terms} - {""}
+    return {simplified(term.partition("/")[0]) for term in terms} - {""}
