@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
+# A method's options are checked in this namespace, so it offers Literal too.
 __all__ = ["BatchSize", "Count", "Fraction", "Literal", "Positive", "Probability", "Weight"]
 
 

@@ -2,7 +2,6 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from safeshift.data.labels import count_labels
 from safeshift.data.sets.base import DataSet, file_stamp
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, read_json, write_json
+from safeshift.files import file_digest, read_json, write_json, write_text
 from safeshift.progress import progress, say
 
 NAMED_AT_MOST = 20
@@ -56,8 +55,10 @@ def preprocess(
         say(message)
 
     counts = count_labels(usable)
+    cohort = Cohort.save(name, usable)
+    write_text(store.receipt(cohort.key), "")
     return {
-        "cohort": Cohort.save(name, usable).key,
+        "cohort": cohort.key,
         "images": len(usable),
         "patients": usable["patient"].nunique(),
         "missing": missing,
@@ -88,7 +89,7 @@ def digest_files(name: str, paths: list[str], pool: ThreadPoolExecutor) -> list[
 
 def decode_new(
     name: str,
-    paths: dict[str, Path],
+    paths: dict[str, str],
     store: RowStore,
     size: int,
     channels: int,

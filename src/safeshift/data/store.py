@@ -42,6 +42,10 @@ class RowStore:
             np.save(temporary, rows, allow_pickle=False)
         write_text(shard.with_suffix(".txt"), "\n".join(digests))
 
+    def receipt(self, cohort: str) -> Path:
+        """The file that says that every image of a cohort has its row."""
+        return self.folder / f"complete-{cohort}"
+
     def open(self, digests: Sequence[str]) -> "Rows":
         stored = self.locations()
         if absent := sum(digest not in stored for digest in digests):
@@ -59,8 +63,9 @@ class Rows:
         shards = {path: np.asarray(np.load(path, mmap_mode="r")) for path in paths}
         self.rows = [shards[path][row] for path, row in locations]
 
-    def __len__(self) -> int:
-        return len(self.rows)
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return self.rows[0].shape
 
     def __getitem__(self, indices: NDArray[np.int64]) -> NDArray[Any]:
         return np.stack([self.rows[index] for index in indices.tolist()])

@@ -1,0 +1,47 @@
+"""safeshift's workflow: labels, preprocessing, training, evaluation, reports.
+
+Settings are in params.yaml. docs/architecture.md explains how results are keyed.
+"""
+
+from snakemake.utils import min_version
+
+min_version("9.20")
+
+
+configfile: "params.yaml"
+
+
+include: "rules/common.smk"
+include: "rules/download.smk"
+include: "rules/data.smk"
+include: "rules/runs.smk"
+include: "rules/reports.smk"
+
+
+rule all:
+    """The reports that params.yaml lists, and the metrics and plots that DVC compares."""
+    default_target: True
+    localrule: True
+    input:
+        files_of([*LISTED, *catalog.FOR_DVC]),
+
+
+rule dca:
+    """Every table and figure of the chest X-ray study."""
+    localrule: True
+    input:
+        files_of(catalog.GROUPS["dca"]),
+
+
+rule everything:
+    """Every table and figure."""
+    localrule: True
+    input:
+        files_of(catalog.GROUPS["everything"]),
+
+
+rule inputs:
+    """The caches and pretrained weights that training reads."""
+    localrule: True
+    input:
+        once_prepared(PLANNER.input_jobs),

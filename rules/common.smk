@@ -1,0 +1,89 @@
+import os
+import sys
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from safeshift.errors import SafeshiftError
+from safeshift.progress import say
+from safeshift.reporting.captions import preset_notice
+from safeshift.workflow import catalog, jobs
+from safeshift.workflow.params import validate
+from safeshift.workflow.planner import Planner
+
+# Rules find the `safeshift` that belongs to this Snakemake, activated or not.
+os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+
+
+@contextmanager
+def plain_errors():
+    """Stop with the message alone. Snakemake would bury it in a traceback."""
+    try:
+        yield
+    except SafeshiftError as error:
+        say(f"Error: {error}")
+        os._exit(1)
+
+
+with plain_errors():
+    PARAMS = validate(config)
+    LISTED = catalog.listed(PARAMS)
+    PLANNER = Planner(PARAMS)  # does nothing until a rule asks it
+RESOURCES = PARAMS.active.resources
+
+# Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this one.
+LOCK = FileLock(jobs.JOBS / "workflow.lock")
+
+# Progress reaches both the terminal and the log.
+LOGGED = " 2>&1 | tee {log:q}"
+
+
+def request(step):
+    return jobs.request_path(step, "{job}").as_posix()
+
+
+def needs(step):
+    return lambda wildcards: jobs.needs_of(step, wildcards.job)
+
+
+def marker(step):
+    return touch(jobs.marker_path(step, "{job}").as_posix())
+
+
+def log_of(step):
+    return jobs.log_path(step, "{job}").as_posix()
+
+
+def files_of(reports):
+    return [file for report in reports for file in report.files]
+
+
+def once_prepared(plan):
+    """An input function that plans after the data are read, since runs are keyed by content."""
+
+    def inputs(wildcards):
+        with plain_errors():
+            if PLANNER.preparation:
+                checkpoints.prepared.get(job=PLANNER.preparation)
+            return plan()
+
+    return inputs
+
+
+onstart:
+    with plain_errors():
+        try:
+            LOCK.acquire(blocking=False)
+        except Timeout:
+            raise SafeshiftError("Another workflow is running in this folder.")
+    PLANNER.remove_outdated_reports()
+    say(preset_notice(PARAMS.preset))
+
+
+onsuccess:
+    say(preset_notice(PARAMS.preset))
+
+
+onerror:
+    if failures := PLANNER.jobs.failures():
+        say("\n  ".join(["These jobs failed, and no report that needs them is built:", *failures]))

@@ -1,0 +1,52 @@
+rule labels:
+    """Read a data set's label files and binarize them."""
+    localrule: True
+    input:
+        request=request("labels"),
+    output:
+        marker("labels"),
+    log:
+        log_of("labels"),
+    shell:
+        "safeshift step labels {input.request:q}" + LOGGED
+
+
+rule preprocess:
+    """Decode each image once, and pin the data by their hashes."""
+    input:
+        needs("preprocess"),
+        request=request("preprocess"),
+    output:
+        marker("preprocess"),
+    log:
+        log_of("preprocess"),
+    threads: 16
+    resources:
+        mem_mb=8000,
+        runtime=RESOURCES.minutes,
+    shell:
+        "safeshift step preprocess {input.request:q} --threads {threads}" + LOGGED
+
+
+checkpoint prepared:
+    """Every data set is read and pinned. No run is planned, let alone trained, before this."""
+    localrule: True
+    input:
+        needs("prepared"),
+    output:
+        marker("prepared"),
+    log:
+        log_of("prepared"),
+
+
+rule backbone:
+    """Fetch pretrained weights on the submitting machine: compute nodes need no network."""
+    localrule: True
+    input:
+        request=request("backbone"),
+    output:
+        marker("backbone"),
+    log:
+        log_of("backbone"),
+    shell:
+        "safeshift step backbone {input.request:q}" + LOGGED

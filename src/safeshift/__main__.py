@@ -1,0 +1,3 @@
+from safeshift.cli.main import main
+
+main()

@@ -1,0 +1,81 @@
+"""Scoring runs on a target. This is the only place that reads a target's labels.
+
+A score holds aggregates and hashes only, so it may be shared where the images may not.
+"""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from safeshift.data.cohort import UNKNOWN, Labels
+from safeshift.evaluation import metrics
+from safeshift.evaluation.bootstrap import PatientBootstrap
+from safeshift.evaluation.metrics import Bools, Floats
+from safeshift.files import file_digest
+from safeshift.kinds import Count, Probability
+from safeshift.run_folder import FORMAT, RunFolder
+from safeshift.specs import Inputs, RunSpec
+
+
+@dataclass(frozen=True)
+class EvaluationSettings:
+    sensitivity: Probability
+    resamples: Count
+
+
+class Scorer:
+    def __init__(self, target: Inputs, labels: Labels, settings: EvaluationSettings) -> None:
+        self.target = target
+        self.labels = labels.read()
+        self.settings = settings
+        self.bootstrap = PatientBootstrap(target.cohort.read()["patient"], settings.resamples)
+
+    def score(self, run: RunFolder) -> dict[str, Any]:
+        record = run.read_record()
+        source_labels = RunSpec.from_json(record["spec"]).source_labels.read()
+        _, source_logits, source_positive = labelled(run.source_predictions, source_labels)
+        threshold = metrics.threshold_for(self.settings.sensitivity, source_logits, source_positive)
+
+        images, logits, positive = labelled(run.predictions(self.target), self.labels)
+        probabilities = metrics.sigmoid(logits)
+        sensitivity, specificity = metrics.sensitivity_specificity(logits, positive, threshold)
+        values = {
+            "auroc": metrics.auroc(logits, positive),
+            "ece": metrics.calibration_error(probabilities, positive),
+            "accuracy": metrics.accuracy(probabilities, positive),
+            "average_precision": metrics.average_precision(logits, positive),
+            "sensitivity": sensitivity,
+            "specificity": specificity,
+            "source_auroc": metrics.auroc(source_logits, source_positive),
+        }
+        replicates = self.bootstrap.aurocs(logits, positive, images).round(6).tolist()
+        return {
+            "format": FORMAT,
+            "images": len(images),
+            "positives": int(positive.sum()),
+            **{name: or_null(value) for name, value in values.items()},
+            "reliability": metrics.reliability(probabilities, positive),
+            "replicates": [or_null(value) for value in replicates],
+            "curve": pd.read_csv(run.curve).to_dict("list"),
+            "predictions_sha256": file_digest(run.predictions(self.target)),
+            "run": record,
+        }
+
+
+def labelled(
+    predictions: Path, labels: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], Floats, Bools]:
+    """The position, logit and truth of each predicted image whose label is known."""
+    table = pd.read_csv(predictions, dtype={"row": int, "logit_0": float, "logit_1": float})
+    table = table[labels[table["row"]] != UNKNOWN]
+    images = table["row"].to_numpy()
+    return images, (table["logit_1"] - table["logit_0"]).to_numpy(), labels[images] == 1
+
+
+def or_null(value: float) -> float | None:
+    return None if math.isnan(value) else value

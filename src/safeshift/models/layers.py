@@ -1,0 +1,45 @@
+"""Layers that several methods put above the backbone."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Classifier(nn.Linear):
+    """A linear head. A binary task has one logit z, handed on as the two logits [0, z]."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__(width, 1 if classes == 2 else classes)
+
+    def forward(self, input: Tensor) -> Tensor:
+        logits = super().forward(input)
+        return F.pad(logits, (1, 0)) if self.out_features == 1 else logits
+
+
+def dense(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU())
+
+
+def discriminator(inputs: int, hidden: int) -> nn.Sequential:
+    """Gives each row the logit of "source"."""
+    return nn.Sequential(
+        dense(inputs, hidden), dense(hidden, hidden), nn.Linear(hidden, 1), nn.Flatten(0)
+    )
+
+
+class ReverseGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, features: Tensor, coefficient: float) -> Tensor:
+        context.coefficient = coefficient
+        return features.view_as(features)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return -context.coefficient * gradients[0], None
+
+
+def reverse_gradient(features: Tensor, coefficient: float) -> Tensor:
+    """R(f): the identity forwards; multiplies the gradient by -coefficient backwards."""
+    return ReverseGradient.apply(features, coefficient)

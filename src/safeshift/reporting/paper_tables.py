@@ -1,0 +1,82 @@
+"""The seven tables of the DCA paper."""
+
+import pandas as pd
+
+from safeshift.data.findings import FINDINGS
+from safeshift.errors import SafeshiftError
+from safeshift.reporting.captions import task_note
+from safeshift.reporting.contrasts import Contrasts
+from safeshift.reporting.results import Results, pooled_bins
+from safeshift.reporting.tables import Table, with_average
+
+PAPER_BINS = ["0.0-0.2", "0.2-0.4", "0.4-0.6", "0.6-0.8", "0.8-1.0"]
+
+
+def incidence(results: Results) -> Table:
+    frame = pd.DataFrame({"finding": FINDINGS})
+    sizes = []
+    for name, summary in results.label_counts.items():
+        counts = pd.DataFrame(summary["label_counts"])[list(FINDINGS)].T
+        frame[name] = (100 * counts["positive"] / counts["labelled"]).to_numpy()
+        sizes.append(f"{name} {counts['labelled'].max():,} of {summary['listed']:,}")
+    policy = ", ".join(f"{key}: {value}" for key, value in results.manifest["policy"].items())
+    notes = [
+        "Positives as a share of the images whose label is known, from the label files alone.",
+        f"Images with a label, of those listed: {'; '.join(sizes)}.",
+        f"Label policy: {policy}.",
+        *(summary["note"] for summary in results.label_counts.values() if summary["note"]),
+    ]
+    return Table("Incidence (%) of each finding", frame, notes)
+
+
+def gains(results: Results, baseline: str) -> Table:
+    rows, findings = [row for row in results.rows if row != baseline], results.listed("finding")
+    if baseline not in results.rows or not rows:
+        raise SafeshiftError(f"This table needs {baseline} and another entry under `methods`.")
+    values = Contrasts(results).gains_by_finding(rows, baseline, findings)
+    note = (
+        f"Each cell is the mean over {len(results.listed('task'))} tasks of "
+        f"100 * (AUROC / AUROC of {baseline} - 1)."
+    )
+    title = f"Relative gain (%) in AUROC over {baseline}"
+    return Table(title, with_average(values, rows, findings), [note, *results.undefined()])
+
+
+def auroc(results: Results, finding: str) -> Table:
+    values = results.means["auroc"].droplevel("finding")
+    frame = with_average(values, results.rows, results.listed("task"))
+    positives = "; ".join(
+        "{name} {positive:,} of {labelled:,}".format(name=name, **pin["findings"][finding])
+        for name, pin in results.manifest["pins"].items()
+    )
+    notes = [f"Positive images: {positives}.", *results.undefined()]
+    return Table(f"AUROC (%) for {finding}", frame, notes)
+
+
+def ablation(results: Results) -> Table:
+    values = results.means["auroc"].droplevel("task")
+    frame = with_average(values, results.rows, results.listed("finding"))
+    switches = frame.pop("method")
+    for position, term in enumerate(["l_st", "l_csd", "l_dsd"]):
+        frame.insert(position, term, switches.str[position].astype(int))
+    notes = [
+        task_note(results.listed("task")[0], "openi->nih"),
+        "1 marks a term that is on. With none, DCA is source_only.",
+        *results.undefined(),
+    ]
+    return Table("AUROC (%) of DCA's terms, alone and together", frame, notes)
+
+
+def calibration(results: Results) -> Table:
+    lines = []
+    for row, runs in results.scored.groupby("row", sort=False):
+        bins = pooled_bins(runs, len(PAPER_BINS))
+        lines.append([row, "calibration_error", *bins["error"]])
+        lines.append([row, "images", *bins["images"] / len(runs)])
+    notes = [
+        task_note(results.listed("task")[0], "chexpert->nih"),
+        "Atelectasis. Images are binned by their predicted probability, pooled over seeds. The "
+        "error is |share of positives - mean probability|, from 0 to 1; an empty bin has none.",
+    ]
+    frame = pd.DataFrame(lines, columns=["method", "quantity", *PAPER_BINS])
+    return Table("Calibration error by predicted probability", frame, notes)

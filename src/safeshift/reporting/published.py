@@ -1,0 +1,68 @@
+"""Our figures beside the paper's, wherever both describe the same task."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from safeshift.reporting.captions import FRONTAL_IMAGES
+from safeshift.reporting.contrasts import Contrasts
+from safeshift.reporting.results import Results, pooled_bins
+from safeshift.reporting.tables import Table
+
+PUBLISHED = Path(__file__).parent / "resources" / "published_dca.csv"
+KEY = ["metric", "method", "finding", "source", "target"]
+ABLATION_METHODS = {
+    "000": "source_only",
+    "010": "dca_csd",
+    "001": "dca_dsd",
+    "100": "dca_st",
+    "110": "dca_st_csd",
+    "101": "dca_st_dsd",
+    "111": "dca",
+}
+
+
+def comparison(results: Results) -> Table:
+    printed = pd.read_csv(PUBLISHED, keep_default_na=False).rename(columns={"value": "published"})
+    ours = pd.DataFrame(measured(results), columns=[*KEY, "ours"]).drop_duplicates(KEY)
+    frame = printed.merge(ours, on=KEY).assign(preset=results.preset)
+    notes = [
+        "`published` is as printed in the DCA paper's table of that number. `ours` is measured, "
+        "under the preset named. Means over tasks are compared only when all twelve were run.",
+        "The paper's errata are listed in docs/methods.md.",
+    ]
+    if frame.empty:
+        notes.insert(0, "This study shares no task with the paper, so nothing is compared.")
+    columns = ["table", *KEY, "preset", "ours", "published"]
+    return Table("Measured and published figures", frame[columns], notes)
+
+
+def measured(results: Results) -> Iterator[tuple[str, str, str, str, str, float]]:
+    for name, summary in results.label_counts.items():
+        for finding, counts in summary["label_counts"].items():
+            if counts["labelled"]:
+                incidence = 100 * counts["positive"] / counts["labelled"]
+                yield "incidence_pct", "", finding, name, "", incidence
+
+    for (row, finding, source, target), runs in results.scored.groupby(
+        ["row", "finding", "source", "target"], sort=False
+    ):
+        method = ABLATION_METHODS.get(row, row)
+        yield "auroc_pct", method, finding, source, target, runs["auroc"].mean()
+        for index, error in enumerate(pooled_bins(runs, 5)["error"]):
+            metric = f"ece_bin_{index / 5:.1f}_{(index + 1) / 5:.1f}"
+            yield metric, method, finding, source, target, error
+
+    if set(results.manifest["domains"]) == set(FRONTAL_IMAGES):
+        contrasts = Contrasts(results)
+        for row in (row for row in results.rows if row not in ABLATION_METHODS):
+            for finding in results.listed("finding"):
+                keys = [
+                    key for key in contrasts.of_finding(finding) if (row, *key) in contrasts.aurocs
+                ]
+                if len(keys) == 12:
+                    mean = sum(contrasts.auroc(row, key).value for key in keys) / 12
+                    gain = contrasts.gain(row, "source_only", keys).value
+                    yield "auroc_pct", row, finding, "average", "average", mean
+                    yield "relative_gain_pct", row, finding, "average", "average", gain

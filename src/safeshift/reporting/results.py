@@ -1,0 +1,81 @@
+"""The scores that a report's manifest names, as tables."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from safeshift.evaluation.metrics import BINS
+from safeshift.files import read_json
+
+METRICS = (
+    "auroc",
+    "ece",
+    "accuracy",
+    "average_precision",
+    "sensitivity",
+    "specificity",
+    "source_auroc",
+)
+
+
+class Results:
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        self.manifest = manifest
+        self.preset: str = manifest["preset"]
+        self.rows: list[str] = list(manifest["recipes"])
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """One line for each row, finding, task and seed. Metrics are in percent, or NaN."""
+        runs = pd.DataFrame(self.manifest["cells"])
+        runs["task"] = runs["source"] + "->" + runs["target"]
+        # A source without both classes has no run.
+        paths = [cell["score"] for cell in self.manifest["cells"]]
+        runs["score"] = [path and read_json(Path(path)) for path in paths]
+        for metric in METRICS:
+            values = [score and score[metric] for score in runs["score"]]
+            runs[metric] = 100 * pd.Series(values, dtype=float)
+        return runs
+
+    @cached_property
+    def scored(self) -> pd.DataFrame:
+        return self.runs[self.runs["score"].notna()]
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """The mean over seeds, indexed by row, finding and task."""
+        return self.runs.groupby(["row", "finding", "task"], sort=False)[list(METRICS)].mean()
+
+    @cached_property
+    def label_counts(self) -> dict[str, Any]:
+        return {name: read_json(Path(path)) for name, path in self.manifest["label_counts"].items()}
+
+    def listed(self, column: str) -> list[Any]:
+        return list(dict.fromkeys(self.runs[column]))
+
+    def undefined(self) -> list[str]:
+        """A sentence for each task that has no AUROC, and so is in no mean."""
+        sentences = []
+        for run in self.runs[self.runs["auroc"].isna()].itertuples():
+            domain = run.target if run.score else run.source
+            counts = self.manifest["pins"][domain]["findings"][run.finding]
+            if run.score:
+                counts = {"positive": run.score["positives"], "labelled": run.score["images"]}
+            sentences.append(
+                f"AUROC is undefined for {run.finding} on {run.task}, and means omit it: {domain} "
+                f"has {counts['positive']} positives among {counts['labelled']} labelled images."
+            )
+        return list(dict.fromkeys(sentences))
+
+
+def pooled_bins(runs: pd.DataFrame, count: int = BINS) -> pd.DataFrame:
+    """The runs' reliability bins added up, with neighbours merged until `count` remain."""
+    bins = pd.concat([pd.DataFrame(score["reliability"]) for score in runs["score"]])
+    bins = bins.groupby(bins.index * count // BINS).sum()
+    return bins.assign(
+        predicted=bins["expected"] / bins["images"],
+        share_positive=bins["observed"] / bins["images"],
+        error=(bins["observed"] - bins["expected"]).abs() / bins["images"],
+    )

@@ -1,0 +1,40 @@
+"""The metrics and plots that DVC compares between commits."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from safeshift.reporting.results import Results, pooled_bins
+from safeshift.reporting.tables import as_csv
+
+
+def metrics(results: Results) -> str:
+    """Means over tasks, in percent, keyed so that DVC never subtracts unlike runs."""
+    means = results.means.groupby(["finding", "row"], sort=False)[["auroc", "ece", "accuracy"]]
+    by_finding: dict[str, Any] = {}
+    for (finding, row), values in means.mean().round(2).iterrows():
+        by_finding.setdefault(finding, {})[row] = values.dropna().to_dict()
+    return json.dumps({results.preset: by_finding}, indent=1) + "\n"
+
+
+def learning_curves(results: Results) -> str:
+    """Each method's classification loss on the source, averaged over its runs."""
+    lines = []
+    for row, runs in results.scored.groupby("row", sort=False):
+        curves = pd.concat([pd.DataFrame(score["curve"]) for score in runs["score"]])
+        if "classification" in curves:
+            losses = curves.groupby("step")["classification"].mean()
+            lines += [[results.preset, row, step, loss] for step, loss in losses.items()]
+    return as_csv(pd.DataFrame(lines, columns=["preset", "method", "step", "loss"]), decimals=5)
+
+
+def reliability(results: Results) -> str:
+    """Each method's reliability bins, pooled over its runs."""
+    columns = ["predicted", "share_positive", "images"]
+    lines = [
+        [results.preset, row, *values]
+        for row, runs in results.scored.groupby("row", sort=False)
+        for values in pooled_bins(runs).dropna()[columns].itertuples(index=False)
+    ]
+    return as_csv(pd.DataFrame(lines, columns=["preset", "method", *columns]), decimals=5)

@@ -1,0 +1,72 @@
+"""Everything that decides the outcome of one training run, as plain data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from safeshift.data.cohort import Cohort, Labels
+from safeshift.kinds import BatchSize, Count, Fraction, Positive, Weight
+
+SMALL_BACKBONE = "small"
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    backbone: str
+    pretrained: bool
+    frozen: bool
+    image_size: Count
+    crop: Count
+    flip: bool
+    bottleneck_width: Count
+    hidden_width: Count
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    steps: Count
+    batch_size: BatchSize
+    lr: Positive
+    backbone_lr_factor: Weight
+    momentum: Fraction
+    weight_decay: Weight
+    balanced: bool
+    schedule_steps: Count | None
+    mixed_precision: bool
+    source_holdout: Fraction
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A cohort's pixels or frozen features. Training sees a target through this alone."""
+
+    cohort: Cohort
+    store: str  # the cache's folder, named after all that decides its rows
+    holdout: float = 0.0  # the share of a target's patients that is scored and not adapted on
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Inputs":
+        return cls(Cohort(**value["cohort"]), value["store"], value["holdout"])
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    method: str
+    options: dict[str, Any]
+    seed: int
+    classes: int
+    source: Inputs
+    source_labels: Labels
+    target: Inputs | None  # None for a method that does not adapt
+    model: ModelSettings
+    training: TrainingSettings
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "RunSpec":
+        nested: dict[str, Any] = {
+            "source": Inputs.from_json(value["source"]),
+            "source_labels": Labels(**value["source_labels"]),
+            "target": value["target"] and Inputs.from_json(value["target"]),
+            "model": ModelSettings(**value["model"]),
+            "training": TrainingSettings(**value["training"]),
+        }
+        return cls(**value | nested)

@@ -1,0 +1,55 @@
+"""Saving weights, and the whole state of an unfinished run, as safetensors."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from safeshift.files import atomic
+from safeshift.methods.parts.base import Method
+from safeshift.training.optimiser import Optimiser
+
+Curve = list[dict[str, float]]
+
+
+def save_tensors(path: Path, tensors: dict[str, Tensor], **metadata: str) -> None:
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with atomic(path) as temporary:
+        temporary.write_bytes(save(packed, metadata or None))
+
+
+def generators(device: torch.device) -> dict[str, Any]:
+    """The modules that hold the random state, by device type."""
+    if device.type == "cpu":
+        return {"cpu": torch}
+    return {"cpu": torch, device.type: torch.get_device_module(device)}
+
+
+def optimised_state(method: Method, optimiser: Optimiser) -> dict[str, Tensor]:
+    velocities = {f"velocity/{i}": v for i, v in enumerate(optimiser.velocities.values())}
+    return method.state_dict() | velocities
+
+
+def save_checkpoint(
+    path: Path, method: Method, optimiser: Optimiser, curve: Curve, device: torch.device
+) -> None:
+    random = {f"random/{kind}": owner.get_rng_state() for kind, owner in generators(device).items()}
+    save_tensors(path, optimised_state(method, optimiser) | random, curve=json.dumps(curve))
+
+
+def load_checkpoint(
+    path: Path, method: Method, optimiser: Optimiser, device: torch.device
+) -> Curve:
+    """Restore the state, and return the curve so far. Its last step is where to go on."""
+    saved = load_file(path)
+    for name, tensor in optimised_state(method, optimiser).items():
+        tensor.copy_(saved[name])
+    for kind, owner in generators(device).items():
+        if f"random/{kind}" in saved:  # absent if the run began on another kind of device
+            owner.set_rng_state(saved[f"random/{kind}"])
+    with safe_open(path, "pt") as file:
+        return json.loads(file.metadata()["curve"])

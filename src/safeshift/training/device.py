@@ -1,0 +1,38 @@
+"""Choosing the device and its precision, and making it repeatable."""
+
+import os
+import platform
+
+import torch
+
+
+def choose_device(threads: int) -> torch.device:
+    """CUDA, else Apple's GPU, else the CPU. SAFESHIFT_DEVICE overrides the choice."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this
+    torch.set_num_threads(threads)
+    if name := os.environ.get("SAFESHIFT_DEVICE"):
+        device = torch.device(name)
+    elif torch.cuda.is_available():
+        device = torch.device("cuda")
+    else:
+        device = torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    if device.type == "cuda":
+        # A backbone with an operation that cannot repeat still trains, and its log says so.
+        torch.set_deterministic_debug_mode("warn")
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    return device
+
+
+def precision_of(device: torch.device, mixed: bool) -> torch.dtype:
+    """bfloat16 where the hardware has it. It keeps float32's range, so no loss is scaled."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if mixed and native else torch.float32
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{device.type} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"

@@ -1,0 +1,86 @@
+"""From cached rows to the network's input, a batch at a time."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from safeshift.data.store import Rows, RowStore
+from safeshift.specs import Inputs, ModelSettings
+
+# Large enough to fill a GPU, small enough for the activations to stay in a CPU's cache.
+PIXELS_PER_BATCH = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+MOST_ROWS_PER_BATCH = 256
+
+
+class Feed:
+    """Frozen features pass as they are. Images travel as bytes and are cropped on the device."""
+
+    def __init__(self, rows: Rows, model: ModelSettings, device: torch.device) -> None:
+        self.rows = rows
+        self.model = model
+        self.device = device
+        self.holds_images = len(rows.row_shape) == 3
+
+    @classmethod
+    def open(cls, inputs: Inputs, model: ModelSettings, device: torch.device) -> "Feed":
+        digests = inputs.cohort.read()["digest"].tolist()
+        return cls(RowStore(Path(inputs.store)).open(digests), model, device)
+
+    def for_training(
+        self, indices: NDArray[np.int64], random: np.random.Generator, centred: bool = False
+    ) -> Tensor:
+        rows = self.send(self.rows[indices])
+        if not self.holds_images:
+            return rows
+        margin = self.model.image_size - self.model.crop
+        corners = random.integers(margin + 1, size=(2, len(indices)))
+        if centred:
+            corners[:] = margin // 2
+        flips = self.model.flip & (random.random(len(indices)) < 0.5)
+        return to_rgb(crop(rows, self.model.crop, *self.send(np.vstack([corners, flips]))))
+
+    def for_prediction(self, indices: NDArray[np.int64]) -> Tensor:
+        rows = self.send(self.rows[indices])
+        if not self.holds_images:
+            return rows
+        start = (self.model.image_size - self.model.crop) // 2
+        centre = slice(start, start + self.model.crop)
+        return to_rgb(rows[:, centre, centre])
+
+    @torch.inference_mode()
+    def outputs(
+        self, network: Callable[[Tensor], Tensor], indices: NDArray[np.int64]
+    ) -> Iterator[Tensor]:
+        """The network's outputs for the central crops, a batch at a time."""
+        size = MOST_ROWS_PER_BATCH
+        if self.holds_images:
+            size = min(max(PIXELS_PER_BATCH[self.device.type] // self.model.crop**2, 1), size)
+        for start in range(0, len(indices), size):
+            wanted = indices[start : start + size]
+            # Kernels round by batch size; a padded last batch keeps each row's answer its own.
+            yield network(self.for_prediction(np.resize(wanted, size)))[: len(wanted)]
+
+    def send(self, array: NDArray[Any]) -> Tensor:
+        tensor = torch.from_numpy(array)
+        if self.device.type == "cuda":  # pinned, so that the copy does not stall the loop
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
+
+
+def crop(images: Tensor, side: int, top: Tensor, left: Tensor, flip: Tensor) -> Tensor:
+    """Each image's own crop and mirror, in one gather over (b, height, width, channels)."""
+    span = torch.arange(side, device=images.device)
+    rows = top[:, None] + span
+    columns = left[:, None] + torch.where(flip[:, None] == 1, side - 1 - span, span)
+    which = torch.arange(len(images), device=images.device)
+    return images[which[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def to_rgb(images: Tensor) -> Tensor:
+    """Bytes to (b, 3, height, width) in [0, 1], laid out channels-last."""
+    return (images.expand(-1, -1, -1, 3) / 255).permute(0, 3, 1, 2)

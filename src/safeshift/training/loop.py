@@ -1,0 +1,82 @@
+"""The training loop of every method."""
+
+import time
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from safeshift.errors import SafeshiftError
+from safeshift.methods.parts.base import Batch, Method, Terms
+from safeshift.methods.parts.schedules import lr_factor
+from safeshift.progress import progress, say
+from safeshift.specs import TrainingSettings
+from safeshift.training.batches import Batches
+from safeshift.training.checkpoint import Curve, load_checkpoint, save_checkpoint
+from safeshift.training.optimiser import Optimiser
+
+CURVE_POINTS = 50
+
+
+class DivergedError(SafeshiftError):
+    def __init__(self, step: int, what: str) -> None:
+        super().__init__(f"Training diverged at step {step}: {what} is not finite. Try a lower lr.")
+
+
+def fit(
+    method: Method,
+    batches: Batches,
+    training: TrainingSettings,
+    checkpoint: Path,
+    checkpoint_seconds: float,
+    name: str,
+) -> Curve:
+    """Train to the last step, going on from the checkpoint if there is one."""
+    device = next(method.parameters()).device
+    optimiser = Optimiser(method, training)
+    curve = load_checkpoint(checkpoint, method, optimiser, device) if checkpoint.exists() else []
+    done = int(curve[-1]["step"]) if curve else 0
+    if done:
+        say(f"{name}: resuming at step {done}")
+    method.train()
+    saved_at = time.monotonic()
+    stride = max(training.steps // CURVE_POINTS, 1)
+    with progress(name, training.steps, "steps", initial=done) as bar:
+        for first in range(done, training.steps, stride):
+            steps = range(first, min(first + stride, training.steps))
+            history = []
+            for step in steps:
+                try:
+                    history.append(take_step(method, optimiser, batches[step]))
+                except torch.linalg.LinAlgError as error:
+                    summarise(history, steps)  # names an earlier step if the trouble began there
+                    raise DivergedError(step + 1, "a matrix in the loss") from error
+                bar.update()
+            curve.append(summarise(history, steps))
+            if time.monotonic() - saved_at >= checkpoint_seconds:
+                save_checkpoint(checkpoint, method, optimiser, curve, device)
+                saved_at = time.monotonic()
+    if not torch.nn.utils.get_total_norm(optimiser.parameters, float("inf")).isfinite():
+        raise DivergedError(training.steps, "a weight")
+    return curve
+
+
+def take_step(method: Method, optimiser: Optimiser, batch: Batch) -> Terms:
+    factor = lr_factor(batch.progress) if method.decays_lr else 1.0
+    terms: Terms = {}
+    for phase in method.phases(batch):
+        terms = optimiser.update(phase, factor) | terms
+    return terms
+
+
+def summarise(history: list[Terms], steps: range) -> dict[str, float]:
+    """The mean of each term. This is the loop's only read from the device."""
+    if not history:
+        return {}
+    names = sorted(history[0])
+    flat = torch.stack([terms[name] for terms in history for name in names])
+    values: Tensor = flat.view(len(history), -1).cpu()
+    if broken := (~values.isfinite()).nonzero().tolist():
+        row, column = broken[0]
+        raise DivergedError(steps[row] + 1, f"the {names[column]} loss")
+    return {"step": steps.stop} | dict(zip(names, values.mean(0).tolist(), strict=True))

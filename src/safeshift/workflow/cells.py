@@ -1,0 +1,121 @@
+"""Which runs each of the paper's tables and figures draws on."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+from safeshift.errors import SafeshiftError
+from safeshift.workflow.params import Params, Recipe
+
+Task = tuple[str, str]
+Rows = dict[str, Recipe]
+
+# Table 6's rows, as (L_st, L_csd, L_dsd). With all three off, DCA is Source-only.
+ABLATIONS = ((0, 1, 0), (0, 0, 1), (1, 0, 0), (1, 1, 0), (1, 0, 1), (1, 1, 1))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run, scored on one target."""
+
+    row: str
+    recipe: Recipe
+    finding: str
+    source: str
+    target: str
+    seed: int
+
+
+def tasks(params: Params) -> list[Task]:
+    if len(params.domains) < 2:
+        raise SafeshiftError(f"A transfer task needs two domains; only {params.domains} is listed.")
+    return [(source, target) for source, target in permutations(params.domains, 2)]
+
+
+def nearest_task(params: Params, source: str, target: str) -> Task:
+    """The paper's task if it is present; else one with its source; else one with its target."""
+    return max(tasks(params), key=lambda task: (task[0] == source, task[1] == target))
+
+
+def grid(params: Params, rows: Rows, findings: list[str], over: list[Task]) -> list[Cell]:
+    return [
+        Cell(row, recipe, finding, source, target, seed)
+        for finding in findings
+        for source, target in over
+        for row, recipe in rows.items()
+        for seed in params.seeds
+    ]
+
+
+def method_rows(params: Params, *names: str) -> Rows:
+    return {row: params.recipe(row) for row in names or params.methods}
+
+
+def ablation_rows(params: Params) -> Rows:
+    rows = {"000": params.recipe("source_only")}
+    for st, csd, dsd in ABLATIONS:
+        rows[f"{st}{csd}{dsd}"] = params.recipe(
+            "dca", curriculum=st, class_debiasing=csd, domain_debiasing=dsd
+        )
+    return rows
+
+
+def weight_rows(params: Params) -> Rows:
+    weights = params.sensitivity_analysis.spectral_weight
+    return {f"lambda={w:g}": params.recipe("dca", spectral_weight=w) for w in weights}
+
+
+def schedule_rows(params: Params) -> Rows:
+    rows = {f"schedule={s}": params.recipe("dca", schedule=s) for s in ("ramp", "printed")}
+    for eta in params.sensitivity_analysis.eta:
+        rows[f"schedule=eta {eta:g}"] = params.recipe("dca", schedule="charbonnier", eta=eta)
+    return rows
+
+
+def every_recipe(params: Params) -> list[Recipe]:
+    rows = method_rows(params)
+    if {"source_only", "dca"} <= rows.keys():
+        rows |= ablation_rows(params) | weight_rows(params) | schedule_rows(params)
+    return list(rows.values())
+
+
+def one_finding(params: Params, finding: str) -> list[Cell]:
+    return grid(params, method_rows(params), [finding], tasks(params))
+
+
+def all_findings(params: Params) -> list[Cell]:
+    params.recipe("source_only")  # refuses a list of methods that lacks the baseline
+    return grid(params, method_rows(params), params.findings, tasks(params))
+
+
+def ablation(params: Params) -> list[Cell]:
+    findings = ["atelectasis", "pneumonia", "consolidation"]
+    return grid(params, ablation_rows(params), findings, [nearest_task(params, "openi", "nih")])
+
+
+def calibration(params: Params) -> list[Cell]:
+    rows = method_rows(params, "source_only", "dca")
+    return grid(params, rows, ["atelectasis"], [nearest_task(params, "chexpert", "nih")])
+
+
+def reliability(params: Params) -> list[Cell]:
+    task = nearest_task(params, "chexpert", "nih")
+    return grid(params, method_rows(params), ["atelectasis"], [task])
+
+
+def spectra(params: Params) -> list[Cell]:
+    rows = method_rows(params, "source_only", "dca")
+    return grid(params, rows, ["consolidation"], [nearest_task(params, "nih", "mimic")])
+
+
+def sensitivity(params: Params) -> list[Cell]:
+    baseline = method_rows(params, "source_only")
+    by_weight = [nearest_task(params, "nih", "mimic")]
+    by_schedule = [nearest_task(params, "openi", "nih")]
+    return [
+        *grid(params, baseline | weight_rows(params), ["consolidation"], by_weight),
+        *grid(params, baseline | schedule_rows(params), ["atelectasis"], by_schedule),
+    ]
+
+
+def published(params: Params) -> list[Cell]:
+    return [*all_findings(params), *ablation(params)]

@@ -1,0 +1,166 @@
+"""One domain's data as the planner sees it: its pin, its caches, and the jobs that make them."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from safeshift.data.cohort import CACHE, Cohort, Labels
+from safeshift.data.pretrained import weights_path
+from safeshift.data.sets.registry import open_data_set
+from safeshift.data.store import RowStore
+from safeshift.files import key_of, read_json
+from safeshift.specs import Inputs
+from safeshift.workflow.code import code_keys
+from safeshift.workflow.jobs import Jobs
+from safeshift.workflow.params import Params
+from safeshift.workflow.shared import ARTIFACTS, adopt
+
+
+class Domain:
+    def __init__(self, name: str, params: Params, jobs: Jobs) -> None:
+        self.name = name
+        self.params = params
+        self.jobs = jobs
+        self.model = params.active.model
+        self.data_set = open_data_set(name, params.data_root, params.own_hospitals)
+        self.folder = CACHE / name
+        self.shared_pin = ARTIFACTS / "pins" / f"{name}.json"
+
+    @cached_property
+    def reading(self) -> str:
+        """How labels are read. A pulled pin stands in for the files only if this is the same."""
+        code = code_keys(type(self.data_set).__module__, "safeshift.data.labels")
+        own = self.params.own_hospitals.get(self.name)
+        return key_of(asdict(self.params.labels), own and own.empty_cells, code)
+
+    @cached_property
+    def label_table(self) -> Path:
+        return self.folder / "labels" / f"{key_of(self.reading, self.data_set.label_stamps())}.csv"
+
+    @cached_property
+    def pixels(self) -> RowStore:
+        code = code_keys("safeshift.data.images")
+        key = key_of(self.model.image_size, self.data_set.channels, code)
+        return RowStore(self.folder / f"pixels-{key}")
+
+    @cached_property
+    def store(self) -> RowStore:
+        """The cache that runs read."""
+        if not self.model.frozen:
+            return self.pixels
+        network = self.model.backbone, self.model.pretrained, self.model.crop
+        key = key_of(self.pixels.folder.name, network, code_keys("safeshift.training.embed"))
+        return RowStore(self.folder / f"features-{key}")
+
+    @cached_property
+    def is_here(self) -> bool:
+        return self.data_set.has_labels() and self.data_set.has_images()
+
+    @cached_property
+    def is_pinned(self) -> bool:
+        return self.shared_pin.exists() and read_json(self.shared_pin)["reading"] == self.reading
+
+    @cached_property
+    def pin_path(self) -> Path:
+        if not self.is_here:
+            return self.shared_pin
+        code = code_keys("safeshift.data.preprocess")
+        stamps = self.label_table.name, self.data_set.image_stamps()
+        return (
+            self.pixels.folder / f"pin-{key_of(stamps, self.params.skip_broken_images, code)}.json"
+        )
+
+    @cached_property
+    def pin(self) -> dict[str, Any]:
+        return read_json(self.pin_path)
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return Cohort(self.name, self.pin["cohort"])
+
+    def labels(self, finding: str) -> Labels:
+        return Labels(self.name, self.pin["findings"][finding]["labels"])
+
+    def has_both_classes(self, finding: str) -> bool:
+        counts = self.pin["findings"][finding]
+        return 0 < counts["positive"] < counts["labelled"]
+
+    @cached_property
+    def as_source(self) -> Inputs:
+        return Inputs(self.cohort, self.store.folder.as_posix())
+
+    @cached_property
+    def as_target(self) -> Inputs:
+        return Inputs(self.cohort, self.store.folder.as_posix(), self.params.target_holdout)
+
+    @property
+    def absence(self) -> str:
+        lacking = "images" if self.data_set.has_labels() else "label files"
+        message = (
+            f"{self.name}: no {lacking} in {self.data_set.folder}. {self.data_set.instructions}"
+        )
+        if self.shared_pin.exists() and not self.is_pinned:
+            message += " (Its pulled results were made under another label policy or reader.)"
+        return message
+
+    @cached_property
+    def is_readable(self) -> bool:
+        """Whether runs can train on it: from its files, or from a cache that was pulled."""
+        if self.is_here:
+            return True
+        adopt(self.folder)
+        receipts = (store.receipt(self.cohort.key) for store in (self.store, self.pixels))
+        return self.cohort.path.exists() and any(receipt.exists() for receipt in receipts)
+
+    @property
+    def whereabouts(self) -> dict[str, Any]:
+        own = self.params.own_hospitals.get(self.name)
+        root = str(self.params.data_root)
+        return {"domain": self.name, "data_root": root, "own": own and asdict(own)}
+
+    def need_labels(self) -> list[str]:
+        if self.label_table.with_suffix(".json").exists():
+            return []
+        request = {"policy": asdict(self.params.labels), "table": str(self.label_table)}
+        name = f"{self.name}-{self.label_table.stem}"
+        return self.jobs.ask("labels", name, self.whereabouts | request)
+
+    def need_pin(self) -> list[str]:
+        if not self.is_here or (self.pin_path.exists() and self.is_intact()):
+            return []
+        request = {
+            "table": str(self.label_table),
+            "size": self.model.image_size,
+            "skip_broken": self.params.skip_broken_images,
+            "reading": self.reading,
+            "pin": str(self.pin_path),
+        }
+        name = f"{self.name}-{key_of(request)}"
+        return self.jobs.ask("preprocess", name, self.whereabouts | request, self.need_labels())
+
+    def is_intact(self) -> bool:
+        labels = [self.labels(finding).path for finding in self.pin["findings"]]
+        return all(path.exists() for path in (self.cohort.path, *labels))
+
+    def need_backbone(self) -> list[str]:
+        backbone = self.model.backbone
+        if not self.model.pretrained or weights_path(backbone).exists():
+            return []
+        return self.jobs.ask("backbone", backbone, {"backbone": backbone})
+
+    @cached_property
+    def input_jobs(self) -> list[str]:
+        """What must run before a network can read this domain."""
+        if not self.model.frozen:
+            return self.need_backbone()
+        adopt(self.store.folder)
+        if self.store.receipt(self.cohort.key).exists():
+            return []
+        request = {
+            "pixels": asdict(Inputs(self.cohort, self.pixels.folder.as_posix())),
+            "features": str(self.store.folder),
+            "model": asdict(self.model),
+        }
+        name = f"{self.name}-{key_of(request)}"
+        return self.jobs.ask("embed", name, request, self.need_backbone())

@@ -1,0 +1,91 @@
+"""A run's key and folder, and how it differs from the runs that were made before it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from safeshift.files import key_of
+from safeshift.run_folder import RunFolder
+from safeshift.specs import Inputs, RunSpec
+from safeshift.workflow.code import run_code
+from safeshift.workflow.jobs import RESULTS
+
+
+@dataclass(frozen=True)
+class Run:
+    preset: str
+    finding: str
+    spec: RunSpec
+    identity: dict[str, Any]  # all that decides the result: the spec and the code
+    name: str
+
+    @classmethod
+    def of(cls, preset: str, finding: str, spec: RunSpec) -> "Run":
+        identity = {"spec": asdict(spec), "code": run_code(spec.method)}
+        task = "-".join(side.cohort.domain for side in (spec.source, spec.target) if side)
+        name = f"{preset}/{finding}/{task}/{spec.method}/seed{spec.seed}-{key_of(identity)}"
+        return cls(preset, finding, spec, identity, name)
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(RESULTS / self.name)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.folder.record.exists()
+
+    def request(self, targets: list[Inputs], into: Path | None = None) -> dict[str, Any]:
+        """What `safeshift step train` needs."""
+        return {
+            **self.identity,
+            "preset": self.preset,
+            "finding": self.finding,
+            "run": str(into or self.folder.path),
+            "predict_on": [asdict(target) for target in targets],
+        }
+
+    def siblings(self) -> list[RunFolder]:
+        """Other finished runs of this method, task and seed."""
+        folders = sorted(self.folder.path.parent.glob(f"seed{self.spec.seed}-*"))
+        others = [RunFolder(path) for path in folders if path != self.folder.path]
+        return [other for other in others if other.record.exists()]
+
+
+def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]]:
+    """What differs between two records, in words, under `settings`, `data`, `code` and so on."""
+    found: dict[str, list[str]] = {}
+    before, after = flattened(old), flattened(new)
+    for key in sorted(before.keys() | after.keys()):
+        if key[0] not in new or before.get(key) == after.get(key):
+            continue
+        change = f"{before.get(key)} -> {after.get(key)}"
+        match key:
+            case ("code", module):
+                kind, words = "code", module.replace(".", "/") + ".py"
+            case ("spec", "source_labels", *_):
+                kind, words = "data", "the source's labels"
+            case ("spec", side, "cohort", *_):
+                kind, words = "data", f"the {side}'s images"
+            case ("spec", _, "store"):
+                if old["spec"]["model"] != new["spec"]["model"]:
+                    continue  # the model's settings already explain the new cache
+                kind, words = "code", "the code that decodes or embeds images"
+            case ("spec", *_, setting):
+                kind, words = "settings", f"{setting} {change}"
+            case (("versions" | "hardware") as kind, name):
+                words = f"{name} {change}"
+            case _:
+                continue
+        if words not in found.setdefault(kind, []):
+            found[kind].append(words)
+    return found
+
+
+def in_words(found: dict[str, list[str]]) -> str:
+    return "; ".join(f"{kind}: {', '.join(items)}" for kind, items in found.items())
+
+
+def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+    if not isinstance(value, dict):
+        return {path: value}
+    return {k: v for key, item in value.items() for k, v in flattened(item, (*path, key)).items()}
