@@ -53,7 +53,8 @@ training:
   mixed_precision: true # bfloat16 in the backbone, where the hardware has it
   source_holdout: 0.1 # share of the source's patients kept for calibration and validation
 
-# The rows of the tables. Each names a file in src/safeshift/methods/, or says which with `method`.
+# The rows of the tables. Each names a file in src/safeshift/methods/, or is a variant that names
+# one with `method` and starts from its settings.
 # `joint_pass` sends source and target rows through BatchNorm together. See docs/methods.md.
 methods:
   source_only: {}
@@ -97,10 +98,12 @@ methods:
     class_debiasing: true # L_csd
     domain_debiasing: true # L_dsd
     spectral_weight: 0.0002 # lambda of Eq. 10
-    spectral_features: plain # the bottleneck's: plain, centred or unit; or the backbone's
+    spectral_features: plain # the bottleneck's: plain, centred or unit; or backbone, if it trains
   source_only_unbalanced: # the stronger baseline on some tasks
     method: source_only
     balanced: false
+
+rows: all # or a list of the entries above, to run only those
 
 # The values that Figure 5 tries for DCA.
 sensitivity_analysis:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from safeshift.cli import data, steps
+from safeshift.cli import data, steps, study
 from safeshift.errors import SafeshiftError
 from safeshift.progress import say
 
@@ -14,8 +14,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(data.check)
-app.command()(data.download)
+for command in (study.init, data.check, data.download, study.verify, study.prune, study.share):
+    app.command()(command)
 app.add_typer(steps.app, name="step", no_args_is_help=True)
 
 

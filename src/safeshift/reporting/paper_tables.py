@@ -31,8 +31,8 @@ def incidence(results: Results) -> Table:
 
 def gains(results: Results, baseline: str) -> Table:
     rows, findings = [row for row in results.rows if row != baseline], results.listed("finding")
-    if baseline not in results.rows or not rows:
-        raise SafeshiftError(f"This table needs {baseline} and another entry under `methods`.")
+    if not rows:
+        raise SafeshiftError(f"rows: this table needs a row to compare with {baseline}.")
     values = Contrasts(results).gains_by_finding(rows, baseline, findings)
     note = (
         f"Each cell is the mean over {len(results.listed('task'))} tasks of "

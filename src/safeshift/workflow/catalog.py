@@ -40,7 +40,8 @@ def auroc_table(finding: str) -> Report:
 
 
 def gains(name: str, baseline: str) -> Report:
-    return Report(name, TABLE, "paper_tables.gains", cells.all_findings, {"baseline": baseline})
+    runs = partial(cells.against, baseline=baseline)
+    return Report(name, TABLE, "paper_tables.gains", runs, {"baseline": baseline})
 
 
 DCA = (

@@ -47,7 +47,7 @@ def grid(params: Params, rows: Rows, findings: list[str], over: list[Task]) -> l
 
 
 def method_rows(params: Params, *names: str) -> Rows:
-    return {row: params.recipe(row) for row in names or params.methods}
+    return {row: params.recipe(row) for row in names or params.listed_rows}
 
 
 def ablation_rows(params: Params) -> Rows:
@@ -72,7 +72,7 @@ def schedule_rows(params: Params) -> Rows:
 
 
 def every_recipe(params: Params) -> list[Recipe]:
-    rows = method_rows(params)
+    rows = method_rows(params, *params.methods)
     if {"source_only", "dca"} <= rows.keys():
         rows |= ablation_rows(params) | weight_rows(params) | schedule_rows(params)
     return list(rows.values())
@@ -83,8 +83,13 @@ def one_finding(params: Params, finding: str) -> list[Cell]:
 
 
 def all_findings(params: Params) -> list[Cell]:
-    params.recipe("source_only")  # refuses a list of methods that lacks the baseline
-    return grid(params, method_rows(params), params.findings, tasks(params))
+    return against(params, "source_only")
+
+
+def against(params: Params, baseline: str) -> list[Cell]:
+    """Every row on every task, with a baseline to measure gains from."""
+    rows = method_rows(params, baseline) | method_rows(params)
+    return grid(params, rows, params.findings, tasks(params))
 
 
 def ablation(params: Params) -> list[Cell]:

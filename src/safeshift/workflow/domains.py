@@ -14,7 +14,7 @@ from safeshift.specs import Inputs
 from safeshift.workflow.code import code_keys
 from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.params import Params
-from safeshift.workflow.shared import ARTIFACTS, adopt
+from safeshift.workflow.artifacts import ARTIFACTS, adopt
 
 
 class Domain:

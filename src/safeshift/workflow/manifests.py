@@ -11,7 +11,7 @@ from safeshift.workflow.study import Study
 
 def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
     params = study.params
-    rows = {cell.row: cell.recipe for cell in cells} or method_rows(params)
+    rows = {cell.row: cell.recipe for cell in cells} or method_rows(params, *params.methods)
     manifest = {
         "name": report.name,
         "builder": report.builder,

@@ -98,6 +98,7 @@ class Params(Section):
     evaluation: EvaluationSettings
     training: TrainingSettings
     methods: dict[Name, Entry]
+    rows: Names
     sensitivity_analysis: SensitivityAnalysis
     checkpoint_seconds: Weight
     presets: dict[Name, Preset]
@@ -110,23 +111,21 @@ class Params(Section):
     def domains(self) -> list[str]:
         return self.demo_domains if self.preset == "demo" else self.hospitals
 
+    @property
+    def listed_rows(self) -> list[str]:
+        return list(self.methods) if self.rows == ["all"] else self.rows
+
     def recipe(self, row: str, **changes: Any) -> Recipe:
         """The settings of a row of `methods` under the active preset."""
         require(row, self.methods, "methods", "this report needs the entry")
         preset = f"presets.{self.preset}"
         method = self.methods[row].get("method", row)
         require(method, method_names(), f"methods.{row}", "there is no method")
-        # A preset's settings for a method also reach the rows that are built on it.
-        layers = {
-            "training": vars(self.training),
-            f"{preset}.training": self.active.training,
-            f"{preset}.methods.{method}": self.active.methods.get(method, {})
-            if row != method
-            else {},
-            f"methods.{row}": self.methods[row],
-            f"{preset}.methods.{row}": self.active.methods.get(row, {}),
-            row: changes,
-        }
+        layers = {"training": vars(self.training), f"{preset}.training": self.active.training}
+        for entry in dict.fromkeys([method, row]):  # a variant starts from its method's settings
+            layers[f"methods.{entry}"] = self.methods.get(entry, {})
+            layers[f"{preset}.methods.{entry}"] = self.active.methods.get(entry, {})
+        layers[row] = changes
         known = {"method", *TRAINING_KEYS, *options_model(method).model_fields}
         settings, origins = {}, {}
         for place, layer in layers.items():
@@ -178,9 +177,10 @@ def validate(config: Mapping[str, Any]) -> Params:
         "hospitals": [*HOSPITALS, *params.own_hospitals],
         "demo_domains": DEMO_DOMAINS,
         "findings": FINDINGS,
+        "listed_rows": params.methods,
     }.items():
         for name in getattr(params, key):
-            require(name, known, key, "there is no")
+            require(name, known, key.removeprefix("listed_"), "there is no")
     for name, preset in params.presets.items():
         check_model(preset.model, f"presets.{name}.model")
         for row in preset.methods:

@@ -17,7 +17,7 @@ from safeshift.workflow.jobs import request_path, was_built_from
 from safeshift.workflow.manifests import describe
 from safeshift.workflow.params import Params
 from safeshift.workflow.runs import Run, differences, in_words
-from safeshift.workflow.shared import ARTIFACTS, adopt
+from safeshift.workflow.artifacts import ARTIFACTS, adopt
 from safeshift.workflow.study import Study
 
 

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+UV := $(BIN)/uv pip
+
+.PHONY: table3 test lint install lock
+
+table3: $(INSTALLED)
+	$(BIN)/snakemake --cores all reports/table3.csv
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: $(INSTALLED)
+
+$(BIN)/uv:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "$$(grep -o '^uv==[^ ]*' envs/requirements.txt)"
+
+# Compiled once here, because each of a study's many jobs imports torch.
+$(INSTALLED): envs/requirements.txt pyproject.toml | $(BIN)/uv
+	$(UV) install --python $(BIN)/python --compile-bytecode -r envs/requirements.txt --editable .
+	touch $@
+
+lock: | $(BIN)/uv
+	$(UV) compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file envs/requirements.txt

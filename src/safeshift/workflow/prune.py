@@ -1,0 +1,57 @@
+"""Finding and removing the runs of one preset that the present settings, data and code outdate."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from safeshift.data.findings import FINDINGS
+from safeshift.run_folder import RunFolder
+from safeshift.workflow.cells import Cell
+from safeshift.workflow.jobs import RESULTS
+from safeshift.workflow.runs import differences, in_words
+from safeshift.workflow.study import Study
+
+
+@dataclass(frozen=True)
+class Outdated:
+    folder: RunFolder
+    reason: str
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.path.rglob("*") if path.is_file())
+
+    def remove(self) -> bool:
+        """False if a job is still at work in it."""
+        try:
+            with FileLock(self.folder.path / ".lock", blocking=False):
+                self.folder.record.unlink(missing_ok=True)  # a half-removed run is not finished
+                shutil.rmtree(self.folder.path, ignore_errors=True)
+        except Timeout:
+            return False
+        return True
+
+
+def outdated_runs(study: Study) -> Iterator[Outdated]:
+    """A seed, finding, method or hospital that is merely not listed now outdates nothing."""
+    study.require_prepared()
+    for path in sorted((RESULTS / study.params.preset).glob("*/*/*/seed*-*")):
+        finding, task, method, name = path.parts[-4:]
+        domains = task.split("-")
+        recipes = [recipe for recipe in study.recipes if recipe.method == method]
+        if not (recipes and finding in FINDINGS and study.domains.keys() >= set(domains)):
+            continue
+        seed = int(name.removeprefix("seed").partition("-")[0])
+        current = [
+            study.run(Cell(method, r, finding, domains[0], domains[-1], seed)) for r in recipes
+        ]
+        folder = RunFolder(path)
+        if any(run.folder == folder for run in current):
+            continue
+        reason = "unfinished, or only scores"
+        if folder.record.exists():
+            changes = [in_words(differences(folder.read_record(), run.identity)) for run in current]
+            reason = min(changes, key=len)
+        yield Outdated(folder, reason)

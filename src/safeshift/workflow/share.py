@@ -1,0 +1,81 @@
+"""Filling `artifacts/` with what may leave this machine, for DVC to version and push."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from safeshift.data.store import RowStore
+from safeshift.errors import SafeshiftError
+from safeshift.files import write_json
+from safeshift.workflow import catalog
+from safeshift.workflow.artifacts import ARTIFACTS, link
+from safeshift.workflow.cells import Cell
+from safeshift.workflow.domains import Domain
+from safeshift.workflow.study import Study
+
+
+def share(study: Study) -> list[str]:
+    """Mirror the listed reports' results. Return the domains that gave only hashes and counts."""
+    study.require_prepared()
+    params = study.params
+    everything = params.share == "everything"
+    allowed = {name for name, d in study.domains.items() if everything or d.data_set.shareable}
+    files: set[Path] = set()
+    for report in (*catalog.listed(params), *catalog.FOR_DVC):
+        for cell in filter(study.can_train, report.cells(params) if report.cells else []):
+            files |= run_files(study, cell, allowed)
+            aggregates = [
+                study.score_path(cell),
+                *[study.spectra_path(cell)] * report.needs_spectra,
+            ]
+            if not all(path.exists() for path in aggregates):
+                raise SafeshiftError(f"{report.files[0]} is not built. Run `dvc repro`.")
+            files.update(aggregates)
+
+    # Afresh, so that nothing lingers from a time when more was allowed.
+    shutil.rmtree(ARTIFACTS, ignore_errors=True)
+    for path in files:
+        link(path, ARTIFACTS / path)
+    for name, domain in study.domains.items():
+        write_json(ARTIFACTS / "pins" / f"{name}.json", domain.pin)
+        if name in allowed and domain.is_readable:
+            share_data(domain)
+    return [name for name in study.domains if name not in allowed]
+
+
+def run_files(study: Study, cell: Cell, allowed: set[str]) -> set[Path]:
+    """Weights carry every domain that they were trained on; predictions, their target too."""
+    run = study.run(cell)
+    trained_on = {side.cohort.domain for side in (run.spec.source, run.spec.target) if side}
+    if not (run.is_finished and trained_on <= allowed):
+        return set()
+    folder = run.folder
+    files = {folder.weights, folder.curve, folder.source_predictions, folder.record}
+    if cell.target in allowed:
+        files.add(folder.predictions(study.domains[cell.target].as_target))
+    return {path for path in files if path.exists()}
+
+
+def share_data(domain: Domain) -> None:
+    labels = [domain.labels(finding).path for finding in domain.pin["findings"]]
+    for path in (domain.cohort.path, *labels):
+        link(path, ARTIFACTS / path)
+    digests = set(domain.cohort.read()["digest"])
+    for store in (domain.pixels, *[domain.store] * domain.model.frozen):
+        receipt = store.receipt(domain.cohort.key)
+        if receipt.exists():
+            share_rows(store, digests)
+            link(receipt, ARTIFACTS / receipt)
+
+
+def share_rows(store: RowStore, wanted: set[str]) -> None:
+    """The cache also keeps images that have since left the data set. Those stay here."""
+    for listing in store.folder.glob("shard-*.txt"):
+        digests = listing.read_text().split()
+        kept = [digest for digest in digests if digest in wanted]
+        if kept == digests:
+            for path in (listing.with_suffix(".npy"), listing):
+                link(path, ARTIFACTS / path)
+        elif kept:
+            RowStore(ARTIFACTS / store.folder).add(kept, store.open(kept)[np.arange(len(kept))])

@@ -1,0 +1,147 @@
+"""Training finished runs again to see whether they repeat, and keeping runs whose code changed."""
+
+import random
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file
+
+from safeshift.data.findings import FINDINGS
+from safeshift.errors import SafeshiftError
+from safeshift.files import file_digest, key_of, write_json
+from safeshift.run_folder import RunFolder
+from safeshift.specs import Inputs
+from safeshift.workflow.artifacts import adopt, link
+from safeshift.workflow.cells import grid, tasks
+from safeshift.workflow.jobs import JOBS
+from safeshift.workflow.runs import Run, differences, in_words
+from safeshift.workflow.study import Study, unprepared
+
+
+@dataclass
+class Candidate:
+    """A run that the study wants, and the finished run with its settings."""
+
+    run: Run
+    stored: RunFolder
+    targets: list[Inputs]
+
+    @property
+    def changes(self) -> dict[str, list[str]]:
+        return differences(self.stored.read_record(), self.run.identity)
+
+    @property
+    def is_keepable(self) -> bool:
+        return set(self.changes) == {"code"}
+
+    @property
+    def kind(self) -> str:
+        """Runs of one kind took the same path through the same old code."""
+        spec, record = self.run.identity["spec"], self.stored.read_record()
+        old = record["code"], Path(record["spec"]["source"]["store"]).name
+        return key_of(spec["method"], spec["options"], spec["training"], old)
+
+    def stored_predictions(self, target: Inputs) -> Path:
+        """A change to the decoding code renames the cache, and with it the predictions."""
+        cache = Path(self.stored.read_record()["spec"]["source"]["store"]).name
+        if cache == Path(self.run.spec.source.store).name:
+            return self.stored.predictions(target)
+        store = Path(target.store).with_name(cache).as_posix()
+        return self.stored.predictions(Inputs(target.cohort, store, target.holdout))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    same: bool
+    words: str
+
+
+def candidates(study: Study, match: str) -> list[Candidate]:
+    study.require_prepared()
+    rows = {str(index): recipe for index, recipe in enumerate(study.recipes)}
+    found: dict[str, Candidate] = {}
+    for cell in grid(study.params, rows, list(FINDINGS), tasks(study.params)):
+        run = study.run(cell)
+        source, target = study.domains[cell.source], study.domains[cell.target]
+        if match not in run.name or not (source.is_readable and target.is_readable):
+            continue
+        if run.name not in found:
+            if not run.is_finished:
+                adopt(run.folder.path)
+            if not (stored := run.folder if run.is_finished else study.predecessor(cell)):
+                continue
+            found[run.name] = Candidate(run, stored, [])
+        if target.as_target not in found[run.name].targets:
+            found[run.name].targets.append(target.as_target)
+    if stale := [name for name, d in study.domains.items() if d.is_readable and d.input_jobs]:
+        raise unprepared(stale)
+    return [candidate for candidate in found.values() if "settings" not in candidate.changes]
+
+
+def choose(pool: list[Candidate], count: int, seed: int, keeping: bool) -> list[Candidate]:
+    """A random sample, spread over the kinds of run. To keep runs, it has one of each kind."""
+    kinds = defaultdict(list)
+    for candidate in random.Random(seed).sample(pool, len(pool)):
+        kinds[candidate.kind].append(candidate)
+    in_turn = [c for c in chain.from_iterable(zip_longest(*kinds.values())) if c]
+    return in_turn[: max(count, len(kinds)) if keeping else count]
+
+
+def retrain(candidate: Candidate, gpu_slots: int) -> Outcome:
+    record = candidate.stored.read_record()
+    JOBS.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=JOBS, prefix="verify-") as scratch:
+        again, request = RunFolder(Path(scratch) / candidate.run.name), Path(scratch) / "job.json"
+        write_json(request, candidate.run.request(candidate.targets, into=again.path))
+        command = [sys.executable, "-m", "safeshift", "step", "train", str(request)]
+        command += [f"--threads={record['hardware']['threads']}", f"--gpu-slots={gpu_slots}"]
+        if subprocess.run(command).returncode:
+            raise SafeshiftError(f"Training {candidate.run.name} again failed.")
+        pairs = [(candidate.stored.source_predictions, again.source_predictions)]
+        pairs += [
+            (candidate.stored_predictions(t), again.predictions(t)) for t in candidate.targets
+        ]
+        pairs = [(old, new) for old, new in pairs if old.exists()]
+        weights = candidate.stored.weights, again.weights
+        causes = in_words(differences(record, again.read_record()))
+        if all(file_digest(old) == file_digest(new) for old, new in (weights, *pairs)):
+            return Outcome(True, "the same bytes" + (f", despite {causes}" if causes else ""))
+        causes = causes or "nothing that is recorded"
+        return Outcome(
+            False, f"DIFFERENT: {weight_gap(*weights)}; {logit_gap(pairs)}. Changed {causes}"
+        )
+
+
+def weight_gap(old: Path, new: Path) -> str:
+    before, after = load_file(old), load_file(new)
+    if {k: v.shape for k, v in before.items()} != {k: v.shape for k, v in after.items()}:
+        return "the network has other layers"
+    gap = max(float(np.abs(before[name] - after[name]).max()) for name in before)
+    return f"weights by up to {gap:.3g}"
+
+
+def logit_gap(pairs: list[tuple[Path, Path]]) -> str:
+    gaps = [
+        pd.read_csv(old, index_col="row") - pd.read_csv(new, index_col="row") for old, new in pairs
+    ]
+    return f"logits by up to {pd.concat(gaps).abs().max().max():.3g}"
+
+
+def keep(candidate: Candidate) -> None:
+    """Enter a finished run under the key of the present code. Its record says where it came from."""
+    old, new = candidate.stored, candidate.run.folder
+    files = [(getattr(old, n), getattr(new, n)) for n in ("weights", "curve", "source_predictions")]
+    files += [(candidate.stored_predictions(t), new.predictions(t)) for t in candidate.targets]
+    for source, destination in files:
+        if source.exists():
+            link(source, destination)
+    record = old.read_record()
+    origin = record.get("kept_from", {"run": old.path.name, "code": record["code"]})
+    write_json(new.record, record | candidate.run.identity | {"kept_from": origin})

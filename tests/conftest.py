@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+# Only tests/test_gpu.py uses a GPU, so the rest behave alike on every machine.
+os.environ["SAFESHIFT_DEVICE"] = "cpu"
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """An empty working directory, since caches and results have relative paths."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,0 +1,127 @@
+"""A small, learnable shift, put through the product's own preprocessing. Needs no pydantic."""
+
+import inspect
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+import yaml
+from PIL import Image
+
+from safeshift.data.cohort import CACHE, Cohort, Labels
+from safeshift.data.findings import FINDINGS
+from safeshift.data.preprocess import preprocess
+from safeshift.data.sets.base import DataSet
+from safeshift.data.store import RowStore
+from safeshift.evaluation.metrics import auroc
+from safeshift.evaluation.scores import labelled
+from safeshift.run_folder import RunFolder
+from safeshift.specs import Inputs, ModelSettings, RunSpec, TrainingSettings
+from safeshift.training.embed import embed
+from safeshift.training.network import method_class
+from safeshift.training.run import predict_target, train
+
+ROOT = Path(__file__).parents[2]
+PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
+METHODS = sorted(path.stem for path in (ROOT / "src/safeshift/methods").glob("[a-z]*.py"))
+CPU = torch.device("cpu")
+
+MODEL = ModelSettings("small", False, False, 10, 8, True, bottleneck_width=16, hidden_width=16)
+FROZEN = replace(MODEL, frozen=True)
+TRAINING = TrainingSettings(
+    **PARAMS["training"]
+    | {"steps": 10, "batch_size": 16, "lr": 0.02, "backbone_lr_factor": 1, "mixed_precision": False}
+)
+
+
+class Folder(DataSet):
+    instructions = ""
+
+    def label_files(self):
+        return []
+
+    def read(self):
+        raise NotImplementedError
+
+
+def options_of(method):
+    accepted = inspect.signature(method_class(method)).parameters
+    return {key: value for key, value in PARAMS["methods"][method].items() if key in accepted}
+
+
+def write_domain(name, count, background, model=MODEL, relabel=lambda labels: labels):
+    """Every third image shows a bright bar. Returns the domain's inputs and labels."""
+    random = np.random.default_rng(background)
+    positive = np.arange(count) % 3 == 0
+    pictures = random.normal(background, 20, (count, 10, 10))
+    pictures[positive, 3:7] += 80
+    folder = Path("raw") / name
+    folder.mkdir(parents=True, exist_ok=True)
+    keys = [f"{index:04d}" for index in range(count)]
+    for key, picture in zip(keys, pictures.clip(0, 255).astype(np.uint8), strict=True):
+        Image.fromarray(picture).save(folder / f"{key}.png")
+    labels = pd.array(relabel(positive.astype(int)), dtype="Int8")
+    table = pd.DataFrame({"image": keys, "patient": keys, **dict.fromkeys(FINDINGS, labels)})
+    pixels = RowStore(CACHE / name / "pixels")
+    pin = preprocess(Folder(name, folder), table, pixels, model.image_size, False, threads=1)
+    inputs = Inputs(Cohort(name, pin["cohort"]), str(pixels.folder))
+    if model.frozen:
+        embed(inputs, RowStore(CACHE / name / "features"), model, CPU)
+        inputs = replace(inputs, store=str(CACHE / name / "features"))
+    return inputs, Labels(name, pin["findings"]["edema"]["labels"])
+
+
+class Shift:
+    """Writes under the working directory."""
+
+    def __init__(self, model=MODEL, sources=60, targets=45, **relabel_target):
+        self.model = model
+        self.source, self.source_labels = write_domain("source", sources, 70, model)
+        self.target, self.target_labels = write_domain(
+            "target", targets, 95, model, **relabel_target
+        )
+
+    def spec(self, method, seed=0, options=None, **training):
+        return RunSpec(
+            method,
+            options_of(method) | (options or {}),
+            seed,
+            2,
+            self.source,
+            self.source_labels,
+            self.target if method_class(method).adapts else None,
+            self.model,
+            replace(TRAINING, **training),
+        )
+
+    def run(self, method, folder="run", device=CPU, checkpoint_seconds=300, **changes):
+        torch.set_num_threads(1)
+        spec, run = self.spec(method, **changes), RunFolder(Path(folder))
+        train(spec, run, device, checkpoint_seconds, {})
+        predict_target(spec, run, self.target, device)
+        return run
+
+    def auroc(self, run):
+        _, logits, positive = labelled(run.predictions(self.target), self.target_labels.read())
+        return auroc(logits, positive)
+
+    def outcome(self, run):
+        return [
+            path.read_bytes() for path in (run.weights, run.curve, run.predictions(self.target))
+        ]
+
+
+def interrupt_at(step, monkeypatch):
+    """Make the loop stop, as at Ctrl-C, when it asks for that step's batch."""
+    from safeshift.training.batches import Batches
+
+    original = Batches.__getitem__
+
+    def batch(self, index):
+        if index == step:
+            raise KeyboardInterrupt
+        return original(self, index)
+
+    monkeypatch.setattr(Batches, "__getitem__", batch)
