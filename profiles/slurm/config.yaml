@@ -4,6 +4,7 @@ jobs: 100 # at most this many queued or running
 cores: 64 # caps the threads of one job
 local-cores: 2 # evaluation and reports run on the submitting machine
 retries: 3 # a retried run resumes from its checkpoint
+slurm-status-command: squeue # works without an accounting database; otherwise sacct does too
 latency-wait: 60 # seconds for a shared file system to show a job's files
 
 # Without these, Slurm's defaults apply.

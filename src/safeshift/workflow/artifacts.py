@@ -13,6 +13,10 @@ from safeshift.files import atomic
 ARTIFACTS = Path("artifacts")
 
 
+def shared_pin(domain: str) -> Path:
+    return ARTIFACTS / "pins" / f"{domain}.json"
+
+
 def link(source: Path, destination: Path) -> None:
     """Safe to share an inode, because no stored file is ever changed in place."""
     with atomic(destination) as temporary:

@@ -9,12 +9,12 @@ from safeshift.data.cohort import CACHE, Cohort, Labels
 from safeshift.data.pretrained import weights_path
 from safeshift.data.sets.registry import open_data_set
 from safeshift.data.store import RowStore
-from safeshift.files import key_of, read_json
+from safeshift.files import key_of, read_json, write_json
 from safeshift.specs import Inputs
+from safeshift.workflow.artifacts import adopt, shared_pin
 from safeshift.workflow.code import code_keys
 from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.params import Params
-from safeshift.workflow.artifacts import ARTIFACTS, adopt
 
 
 class Domain:
@@ -25,7 +25,14 @@ class Domain:
         self.model = params.active.model
         self.data_set = open_data_set(name, params.data_root, params.own_hospitals)
         self.folder = CACHE / name
-        self.shared_pin = ARTIFACTS / "pins" / f"{name}.json"
+
+    @cached_property
+    def pulled_pin(self) -> Path:
+        """A copy of the last pin that DVC brought, since DVC empties artifacts/ in mid-repro."""
+        pulled, copy = shared_pin(self.name), self.folder / "pulled-pin.json"
+        if pulled.exists():
+            write_json(copy, read_json(pulled))
+        return copy
 
     @cached_property
     def reading(self) -> str:
@@ -59,12 +66,12 @@ class Domain:
 
     @cached_property
     def is_pinned(self) -> bool:
-        return self.shared_pin.exists() and read_json(self.shared_pin)["reading"] == self.reading
+        return self.pulled_pin.exists() and read_json(self.pulled_pin)["reading"] == self.reading
 
     @cached_property
     def pin_path(self) -> Path:
         if not self.is_here:
-            return self.shared_pin
+            return self.pulled_pin
         code = code_keys("safeshift.data.preprocess")
         stamps = self.label_table.name, self.data_set.image_stamps()
         return (
@@ -100,16 +107,21 @@ class Domain:
         message = (
             f"{self.name}: no {lacking} in {self.data_set.folder}. {self.data_set.instructions}"
         )
-        if self.shared_pin.exists() and not self.is_pinned:
+        if self.pulled_pin.exists() and not self.is_pinned:
             message += " (Its pulled results were made under another label policy or reader.)"
         return message
+
+    def adopt_cache(self) -> None:
+        """Only in place of a missing one: features from two machines differ in their last bits."""
+        if not (self.cohort.path.exists() and self.store.receipt(self.cohort.key).exists()):
+            adopt(self.folder)
 
     @cached_property
     def is_readable(self) -> bool:
         """Whether runs can train on it: from its files, or from a cache that was pulled."""
         if self.is_here:
             return True
-        adopt(self.folder)
+        self.adopt_cache()
         receipts = (store.receipt(self.cohort.key) for store in (self.store, self.pixels))
         return self.cohort.path.exists() and any(receipt.exists() for receipt in receipts)
 
@@ -154,7 +166,7 @@ class Domain:
         """What must run before a network can read this domain."""
         if not self.model.frozen:
             return self.need_backbone()
-        adopt(self.store.folder)
+        self.adopt_cache()
         if self.store.receipt(self.cohort.key).exists():
             return []
         request = {

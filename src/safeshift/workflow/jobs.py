@@ -6,6 +6,7 @@ it starts the job: a finished run or a checkpoint must never be among them.
 """
 
 import json
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,11 @@ def log_path(step: str, name: str) -> Path:
 
 def needs_of(step: str, name: str) -> list[str]:
     return read_json(request_path(step, name))["needs"]
+
+
+def write_request(path: Path, request: dict[str, Any]) -> None:
+    # Snakemake overlooks a newer input whose content it has seen before, hence the time.
+    write_text(path, json.dumps(request | {"planned_at": time.time()}))
 
 
 def sign_receipt(manifest: Path, files: list[str]) -> None:
@@ -57,8 +63,7 @@ class Jobs:
         if (step, name) not in self.due:
             marker = marker_path(step, name)
             marker.unlink(missing_ok=True)  # left by a job whose product has been deleted
-            request = {**request, "needs": sorted(set(needs))}
-            write_text(request_path(step, name), json.dumps(request))
+            write_request(request_path(step, name), request | {"needs": sorted(set(needs))})
             self.due[step, name] = marker.as_posix()
         return [self.due[step, name]]
 

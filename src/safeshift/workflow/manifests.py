@@ -33,7 +33,7 @@ def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
     if report.needs_label_counts:
         manifest["label_counts"] = {
             name: str(
-                d.label_table.with_suffix(".json") if d.data_set.has_labels() else d.shared_pin
+                d.label_table.with_suffix(".json") if d.data_set.has_labels() else d.pulled_pin
             )
             for name, d in study.domains.items()
         }

@@ -1,6 +1,5 @@
 """Turning the reports that are asked for into the jobs that are due."""
 
-import json
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from functools import cached_property
@@ -8,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from safeshift.errors import SafeshiftError
-from safeshift.files import key_of, write_text
+from safeshift.files import key_of
 from safeshift.progress import say
+from safeshift.workflow.artifacts import ARTIFACTS, adopt
 from safeshift.workflow.catalog import REPORTS, Report
 from safeshift.workflow.cells import Cell
 from safeshift.workflow.domains import Domain
-from safeshift.workflow.jobs import request_path, was_built_from
+from safeshift.workflow.jobs import request_path, was_built_from, write_request
 from safeshift.workflow.manifests import describe
 from safeshift.workflow.params import Params
 from safeshift.workflow.runs import Run, differences, in_words
-from safeshift.workflow.artifacts import ARTIFACTS, adopt
 from safeshift.workflow.study import Study
 
 
@@ -36,7 +35,7 @@ class Planner:
         self.study.require_data()
         for domain in self.study.domains.values():
             if not domain.is_here:
-                say(f"{domain.name} is not under data_root: using the pulled {domain.shared_pin}.")
+                say(f"{domain.name} is not under data_root: its pulled hashes stand in for it.")
         needs = [job for domain in self.study.domains.values() for job in domain.need_pin()]
         if not needs:
             return None
@@ -66,6 +65,8 @@ class Planner:
             self.study.require_data(images=False)
             domains = self.study.domains.values()
             needs += [job for d in domains if d.data_set.has_labels() for job in d.need_labels()]
+        for domain in self.study.domains.values() if cells else []:
+            domain.adopt_cache()
         trainable = [cell for cell in cells if self.study.can_train(cell)]
         needs += self.need_scores(trainable)
         if report.needs_spectra:
@@ -75,7 +76,7 @@ class Planner:
         manifest["included_manifests"] = [self.planned[name][0] for name in report.includes]
         path = request_path("report", f"{report.name}-{key_of(manifest)}")
         if needs or not was_built_from(path, report.files):
-            write_text(path, json.dumps(manifest))  # now newer than the report, which is so due
+            write_request(path, manifest)  # being newer than the report, it makes the report due
             self.outdated.add(report.name)
         return [path.as_posix(), *needs, *(file for other in included for file in other.files)]
 

@@ -9,7 +9,7 @@ from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
 from safeshift.files import write_json
 from safeshift.workflow import catalog
-from safeshift.workflow.artifacts import ARTIFACTS, link
+from safeshift.workflow.artifacts import ARTIFACTS, link, shared_pin
 from safeshift.workflow.cells import Cell
 from safeshift.workflow.domains import Domain
 from safeshift.workflow.study import Study
@@ -38,7 +38,7 @@ def share(study: Study) -> list[str]:
     for path in files:
         link(path, ARTIFACTS / path)
     for name, domain in study.domains.items():
-        write_json(ARTIFACTS / "pins" / f"{name}.json", domain.pin)
+        write_json(shared_pin(name), domain.pin)
         if name in allowed and domain.is_readable:
             share_data(domain)
     return [name for name in study.domains if name not in allowed]

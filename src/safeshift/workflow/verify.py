@@ -135,7 +135,7 @@ def logit_gap(pairs: list[tuple[Path, Path]]) -> str:
 
 
 def keep(candidate: Candidate) -> None:
-    """Enter a finished run under the key of the present code. Its record says where it came from."""
+    """Enter a finished run under the present code's key. Its record says where it came from."""
     old, new = candidate.stored, candidate.run.folder
     files = [(getattr(old, n), getattr(new, n)) for n in ("weights", "curve", "source_predictions")]
     files += [(candidate.stored_predictions(t), new.predictions(t)) for t in candidate.targets]

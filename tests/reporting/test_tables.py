@@ -1,0 +1,150 @@
+"""Tables from invented scores, against values worked by hand."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from safeshift.reporting.build import build
+from safeshift.reporting.captions import FRONTAL_IMAGES, PAPER_MODEL, PAPER_POLICY, headline
+from safeshift.reporting.results import METRICS, Results
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+# AUROC for the two seeds of each task. None: the target has no positive.
+AUROCS = {
+    ("source_only", "atelectasis"): {
+        ("nih", "openi"): (0.50, 0.50),
+        ("openi", "nih"): (0.78, 0.82),
+    },
+    ("dca", "atelectasis"): {("nih", "openi"): (0.59, 0.61), ("openi", "nih"): (0.76, 0.76)},
+    ("source_only", "edema"): {("nih", "openi"): (None, None), ("openi", "nih"): (0.70, 0.70)},
+    ("dca", "edema"): {("nih", "openi"): (None, None), ("openi", "nih"): (0.707, 0.707)},
+}
+# Resamples move both methods by up to 20 points together, and DCA by 2 points on its own.
+TOGETHER, ALONE = [-0.2, 0.2] * 20, [-0.02, -0.02, 0.02, 0.02] * 10
+
+
+def manifest(findings=("atelectasis", "edema")):
+    cells = []
+    for (row, finding), tasks in AUROCS.items():
+        for (source, target), values in tasks.items() if finding in findings else []:
+            for seed, value in enumerate(values):
+                pairs = zip(TOGETHER, ALONE, strict=True)
+                score = dict.fromkeys(METRICS, value) | {
+                    "images": 100,
+                    "positives": 10 if value else 0,
+                    "replicates": [value and value + a + b * (row == "dca") for a, b in pairs],
+                    "reliability": {
+                        "images": [60, 20, 0, 0, 0, 0, 0, 0, 0, 20],
+                        "observed": [2, 2, 0, 0, 0, 0, 0, 0, 0, 6],
+                        "expected": [3, 3, 0, 0, 0, 0, 0, 0, 0, 19],
+                    },
+                    "run": {"hardware": {"device": "cpu", "precision": "float32"}},
+                }
+                path = Path(f"{len(cells)}.json")
+                path.write_text(json.dumps(score))
+                cell = {"row": row, "finding": finding, "source": source, "target": target}
+                cells.append(cell | {"seed": seed, "score": str(path)})
+    counts = {finding: {"positive": 10, "labelled": 100} for finding in findings}
+    Path("counts.json").write_text(json.dumps({"label_counts": counts}))
+    pin = {"images": 100, "patients": 90, "missing": 0, "broken": 0, "note": "", "findings": counts}
+    return {
+        "preset": "frozen",
+        "domains": ["nih", "openi"],
+        "seeds": [0, 1],
+        "model": PAPER_MODEL | {"frozen": True},
+        "policy": PAPER_POLICY,
+        "target_holdout": 0,
+        "recipes": {
+            r: {"training": {"steps": 500, "batch_size": 64}} for r in ("source_only", "dca")
+        },
+        "pins": {"nih": pin, "openi": pin},
+        "label_counts": {"nih": "counts.json"},
+        "cells": cells,
+    }
+
+
+def table(builder, findings=("atelectasis", "edema"), **arguments):
+    files = ["t.csv", "t.md", "t.tex"]
+    build(manifest(findings) | {"builder": builder, "arguments": arguments, "files": files})
+    return pd.read_csv("t.csv")
+
+
+def test_an_auroc_table_averages_seeds_then_tasks():
+    frame = table("paper_tables.auroc", ["atelectasis"], finding="atelectasis")
+    assert frame.values.tolist() == [["source_only", 50, 80, 65], ["dca", 60, 76, 68]]
+    latex = Path("t.tex").read_text()
+    assert r"source\_only" in latex
+    assert r"AUROC (\%)" in latex
+
+
+def test_a_mean_says_which_undefined_task_it_omits():
+    frame = table("paper_tables.auroc", ["edema"], finding="edema")
+    assert frame["nih->openi"].isna().all()
+    assert frame["average"].tolist() == [70, 70.7]
+    assert "undefined for edema on nih->openi, and means omit it" in Path("t.md").read_text()
+
+
+def test_table_2_is_the_mean_of_ratios():
+    # (+20% - 5%) / 2. The ratio of the means would be +4.6%.
+    frame = table("paper_tables.gains", baseline="source_only")
+    assert frame.values.tolist() == [["dca", 7.5, 1.0, 4.25]]
+
+
+def test_differences_are_paired_and_small_ones_are_called_unclear():
+    frame = table("transfer_tables.intervals").query("method == 'dca'")
+    columns = ["auroc_low", "auroc_high", "difference_low", "difference_high", "verdict"]
+    assert frame[columns].values.tolist() == [
+        [38, 82, 8, 12, "helps"],
+        [54, 98, -6, -2, "harms"],
+        [48.7, 92.7, -1.3, 2.7, "no_clear_difference"],
+    ]
+
+
+def test_negative_transfer_counts_verdicts_and_names_the_worst_loss():
+    (line,) = table("transfer_tables.negative_transfer").values.tolist()
+    assert line[:8] == ["source_only", "dca", 1, 1, 1, 4, "atelectasis openi->nih", 5.333]
+
+
+def test_gain_by_source():
+    assert table("transfer_tables.gain_by_source").values.tolist() == [
+        ["source_only", "dca", 20, -2]
+    ]
+
+
+def test_table_7_merges_bins_and_leaves_empty_ones_undefined():
+    frame = table("paper_tables.calibration", ["atelectasis"]).fillna(-1)
+    assert frame.values.tolist()[:2] == [
+        ["source_only", "calibration_error", 0.025, -1, -1, -1, 0.65],
+        ["source_only", "images", 80, 0, 0, 0, 20],
+    ]
+
+
+def test_published_figures_stand_only_beside_the_same_task():
+    frame = table("published.comparison")
+    assert set(frame["preset"]) == {"frozen"}
+    assert set(frame["table"]) == {1, 3, 6}  # 2 needs all twelve tasks, and 7 CheXpert
+    ours = frame.query("table == 3 and method == 'dca'")[["source", "target", "ours", "published"]]
+    assert ours.values.tolist() == [["nih", "openi", 60, 86.992], ["openi", "nih", 76, 70.8]]
+
+
+def test_only_the_full_setting_passes_as_the_papers():
+    full = manifest() | {
+        "preset": "paper",
+        "domains": list(FRONTAL_IMAGES),
+        "model": PAPER_MODEL | {"frozen": False},
+        "recipes": {"dca": {"training": {"steps": 10_000}}},
+        "pins": {name: {"images": images} for name, images in FRONTAL_IMAGES.items()},
+    }
+    assert "NOT" not in headline(Results(full))
+    for change in (
+        {"preset": "frozen"},
+        {"domains": ["nih", "openi"]},
+        {"pins": {"nih": {"images": 4465}}},
+        {"recipes": {"dca": {"training": {"steps": 5}}}},
+        {"model": full["model"] | {"backbone": "resnet18"}},
+        {"policy": PAPER_POLICY | {"uncertain": "negative"}},
+    ):
+        assert "NOT the paper's results" in headline(Results(full | change))

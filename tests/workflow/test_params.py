@@ -1,0 +1,119 @@
+import ast
+import inspect
+
+import pytest
+import yaml
+
+from safeshift.errors import SafeshiftError
+from safeshift.training.network import method_class
+from safeshift.workflow import catalog, cells
+from safeshift.workflow.code import essence, run_code
+from safeshift.workflow.method_files import adapts, method_names, options_model
+from safeshift.workflow.params import load_params, merged, validate
+
+from support.project import ROOT
+
+DEFAULTS = yaml.safe_load((ROOT / "params.yaml").read_text())
+
+
+def params(**changes):
+    return validate(merged(DEFAULTS, changes))
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("preset: papr", "no preset 'papr'. Did you mean 'paper'"),
+        ("seed: 1", "seed: there is no such setting"),
+        ("seeds: [0, 0]", "seeds: .*listed twice"),
+        ("seeds: []", "seeds: "),
+        ("seeds: [-1]", r"seeds\.0: "),
+        ("hospitals: [nih, mimik]", "hospitals: .*Did you mean 'mimic'"),
+        ("findings: [oedema]", "findings: .*Did you mean 'edema'"),
+        ("rows: [dac]", "rows: .*'dac'"),
+        ("labels: {uncertain: maybe}", r"labels\.uncertain: "),
+        ("labels: {uncertian: positive}", r"labels\.uncertian: there is no such"),
+        ("training: {batch_size: 1}", r"training\.batch_size: .* 2, not 1"),
+        ("training: {lr: .nan}", r"training\.lr: "),
+        ("target_holdout: 1", "target_holdout: "),
+        ("methods: {dca: {treshold: 0.5}}", r"methods\.dca\.treshold: .*Did you mean 'threshold'"),
+        ("methods: {dca: {threshold: 1.5}}", r"methods\.dca\.threshold: .*not 1\.5"),
+        ("methods: {dca: {schedule: linear}}", r"methods\.dca\.schedule: "),
+        ("methods: {st: {batch_size: 1}}", r"methods\.st\.batch_size: "),
+        ("methods: {dan: {}}", r"methods\.dan: there is no method"),
+        ("methods: {'=cmd': {method: dca}}", r"methods\.=cmd"),
+        ("presets: {paper: {training: {steps: 0}}}", r"presets\.paper\.training\.steps: "),
+        ("presets: {paper: {methods: {cst: {lr: -1}}}}", r"presets\.paper\.methods\.cst\.lr: "),
+        ("presets: {frozen: {model: {crop: 300}}}", r"presets\.frozen\.model\.crop: 300 exceeds"),
+        ("presets: {demo: {model: {backbone: ../x}}}", r"presets\.demo\.model\.backbone: "),
+        ("own_hospitals: {nih: {table: a.csv}}", r"own_hospitals\.nih: "),
+        ("reports: [table8.csv]", "reports: there is no report 'table8.csv'"),
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(change, named):
+    with pytest.raises(SafeshiftError, match=named):
+        catalog.listed(params(**yaml.safe_load(change)))
+
+
+def test_settings_are_layered_from_general_to_particular():
+    changes = {"dann": {"lr": 0.5, "steps": 7}, "wide": {"method": "dann", "steps": 9}}
+    frozen, paper = (params(preset=name, methods=changes) for name in ("frozen", "paper"))
+    assert (frozen.recipe("st").training.steps, paper.recipe("st").training.steps) == (500, 10_000)
+    assert (frozen.recipe("dann").training.lr, paper.recipe("dann").training.lr) == (0.5, 0.01)
+    variant = frozen.recipe("wide")
+    assert (variant.method, variant.training.lr, variant.training.steps) == ("dann", 0.5, 9)
+
+
+def test_values_as_the_command_line_gives_them():
+    typed = params(seeds=["0", "2"], hospitals="nih, openi", methods={"dca": {"eta": "2e-4"}})
+    assert (typed.seeds, typed.hospitals) == ([0, 2], ["nih", "openi"])
+    assert typed.recipe("dca").options["eta"] == 0.0002
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/*.yaml")), ids=lambda p: p.stem)
+def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert "table2" in [report.name for report in catalog.listed(load_params([], [path]))]
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_a_methods_file_is_read_as_python_reads_it(method):
+    arguments = set(inspect.signature(method_class(method)).parameters) - {"setup"}
+    assert set(options_model(method).model_fields) == arguments
+    assert adapts(method) == method_class(method).adapts
+
+
+def test_a_runs_key_covers_the_loop_and_its_method_and_no_other():
+    covered = {name.removeprefix("safeshift.") for name in run_code("cdan")}
+    assert covered >= {"methods.cdan", "methods.dann", "training.loop", "data.splits"}
+    assert not any(name.startswith(("reporting", "evaluation", "data.sets")) for name in covered)
+    assert not covered & {"methods.dca", "methods.parts.strong_view", "methods.parts.curriculum"}
+
+
+def test_code_is_hashed_by_its_meaning():
+    def hashed(source):
+        return essence(ast.parse(source))
+
+    assert hashed('def f(x):\n  "Doc."\n  return (x +\n 1)  # why') == hashed(
+        "def f(x): return x+1"
+    )
+    sources = [
+        "x = 1",
+        "x = 1.0",
+        "x = '1'",
+        "x = True",
+        "x = None",
+        "x = 0",
+        "x = f'{y}'",
+        "x = ''",
+    ]
+    assert len({str(hashed(source)) for source in sources}) == len(sources)
+
+
+def test_the_whole_study_is_72_tasks_and_an_absent_task_has_a_stand_in():
+    paper = params(preset="paper")
+    assert len({(c.finding, c.source, c.target) for c in cells.all_findings(paper)}) == 72
+    assert cells.nearest_task(paper, "nih", "mimic") == ("nih", "mimic")
+    two = params(preset="frozen", hospitals=["openi", "nih"])
+    assert cells.nearest_task(two, "nih", "mimic") == ("nih", "openi")
+    assert cells.nearest_task(two, "chexpert", "nih") == ("openi", "nih")

@@ -1,0 +1,107 @@
+"""Every report, on generated sets in the hospitals' own layouts."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from safeshift.data.findings import FINDINGS
+from safeshift.workflow.catalog import DCA
+
+from support.project import TABLE
+
+BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+
+INSPECTION = """<script>addEventListener("load", () => document.title = JSON.stringify({
+  sections: [...document.querySelectorAll("section")].map(section => section.id),
+  drawn: [...document.images].filter(image => image.naturalWidth > 500).length,
+  dead_links: [...document.links].filter(link => !document.querySelector(link.hash)).length,
+  too_wide: document.documentElement.scrollWidth > innerWidth,
+  table3: document.querySelector("#table3 tbody tr").innerText.split("\\t"),
+}))</script>"""
+
+
+def test_four_hospitals_give_the_twelve_tasks_and_the_papers_600_runs(project):
+    project.configure(hospitals=["chexpert", "mimic", "nih", "openi"])
+    project.snakemake(TABLE, "--config", "rows=source_only")
+    table = project.table()
+    assert list(table.columns[:4]) == [
+        "chexpert->mimic",
+        "chexpert->nih",
+        "chexpert->openi",
+        "mimic->chexpert",
+    ]
+    assert table.shape == (1, 13)
+    assert table.notna().all().all()
+
+    nine = "rows=[source_only,dann,cdan,mcd,mdd,daln,st,cst,dca]"
+    planned = project.snakemake("--dry-run", "reports/table2.csv", "--config", nine, "seeds=[9]")
+    assert planned.jobs["train"] == 600
+
+
+def test_table_1_needs_only_label_files(project, raw):
+    shutil.copytree(raw, project / "labels", ignore=shutil.ignore_patterns("*.png", "*.jpg"))
+    config = "data_root=labels", "hospitals=[chexpert,mimic,nih,openi]"
+    built = project.snakemake("reports/table1.csv", "--config", *config)
+    assert built.jobs == {"labels": 4, "report_table1": 1}
+    table = project.table("reports/table1.csv")
+    assert (table.index.name, *table.index) == ("finding", *FINDINGS)
+    assert list(table.columns) == ["chexpert", "mimic", "nih", "openi"]
+    lines = next(raw.glob("nih/Data_Entry*")).read_text().splitlines()[1:]
+    expected = 100 * sum("Edema" in line for line in lines) / len(lines)
+    assert table.loc["edema", "nih"] == pytest.approx(expected, abs=0.001)
+
+
+@pytest.mark.timeout(1200)
+def test_everything_builds_every_report_and_a_page_that_a_browser_shows(project, tmp_path):
+    project.configure(sensitivity_analysis={"spectral_weight": [0.0002], "eta": [1]})
+    run_requests_in_one_process(project)
+    project.snakemake("everything")
+    assert "Nothing to be done" in project.snakemake("dca").text
+
+    assert list(project.table("reports/table2.csv").columns) == [*FINDINGS, "average"]
+    ablation = project.table("reports/table6.csv").reset_index()
+    assert len(ablation) == 7
+    assert ablation["atelectasis"].iloc[[0, 6]].tolist() == project.table()["openi->nih"].tolist()
+    stand_in = "Task: openi->nih, because the paper's chexpert->nih is not in this study."
+    assert stand_in in (project / "reports/table7.md").read_text()
+    figures = project.find("reports/*.png")
+    assert [path.stem for path in figures] == [*(f"figure{n}" for n in "1235"), "reliability"]
+    assert all(np.asarray(Image.open(path).convert("L")).std() > 10 for path in figures)
+
+    page = (project / "reports/index.html").read_text()
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    if not BROWSER:
+        pytest.skip("the reports are built, but looking at the page needs chromium")
+    (tmp_path / "alone.html").write_text(page + INSPECTION)
+    assert look_at(tmp_path / "alone.html") == {
+        "sections": [report.name for report in DCA],
+        "drawn": len(figures),
+        "dead_links": 0,
+        "too_wide": False,
+        "table3": ["source_only", *(f"{value:.2f}" for value in project.table().iloc[0])],
+    }
+
+
+def run_requests_in_one_process(project):
+    """Fifty runs of six steps would spend all their time importing torch."""
+    project.snakemake("--dry-run", "everything")
+    script = (
+        "from pathlib import Path; from safeshift.cli.steps import train\n"
+        "for request in Path('results/jobs/train').rglob('*.json'): train(request)"
+    )
+    project.run("python", "-c", script)
+
+
+def look_at(page):
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", "--disable-quic"]
+    flags += [f"--user-data-dir={page.parent}/browser", "--window-size=900,700", "--dump-dom"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    dom = subprocess.run([BROWSER, *flags, page.as_uri()], capture_output=True, text=True).stdout
+    return json.loads(re.search("<title>(.*?)</title>", dom)[1])
