@@ -1,25 +1,25 @@
 """Progress on standard error: a bar in a terminal, a line now and then in a log."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from tqdm import tqdm
 
-LOG_LINE = "{desc}: {n_fmt}/{total_fmt} {unit} [{elapsed} gone, {remaining} left]\n"
+LOG_LINE = "{desc}: {n}/{total} {unit} [{elapsed} gone, {remaining} left]"
+
+
+class LogLines(tqdm):  # type: ignore[type-arg]
+    @staticmethod
+    def status_printer(file: Any) -> Callable[[str], None]:
+        return lambda line: say(line) if line else None
 
 
 def progress(task: str, total: int, unit: str, initial: int = 0) -> "tqdm[Any]":
+    counts: dict[str, Any] = {"desc": task, "total": total, "unit": unit, "initial": initial}
     if sys.stderr.isatty():
-        return tqdm(desc=task, total=total, unit=unit, initial=initial)
-    return tqdm(
-        desc=task,
-        total=total,
-        unit=unit,
-        initial=initial,
-        mininterval=10,
-        bar_format=LOG_LINE,
-        leave=False,
-    )
+        return tqdm(**counts)
+    return LogLines(**counts, mininterval=10, bar_format=LOG_LINE, leave=False)
 
 
 def say(message: str) -> None:

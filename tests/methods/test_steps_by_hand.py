@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from safeshift.methods.cst import cycle_loss, tsallis_entropy
+from safeshift.methods.dca import squared_spectral_norms
 from safeshift.methods.parts import strong_view as views
 from safeshift.methods.parts.base import Batch, Phase, Setup
 from safeshift.training.loop import take_step
@@ -148,6 +149,17 @@ def test_dcas_whole_loss_with_three_separate_passes(monkeypatch):
     assert_close(ours, expected)
     weight = method.backbone.weight
     assert_close(torch.autograd.grad(ours, weight), torch.autograd.grad(expected, weight))
+
+
+def test_spectral_norms_of_masked_rows_always_converge():
+    """Without its shift, MKL's solver failed on about one of these matrices in a thousand."""
+    random = torch.Generator().manual_seed(0)
+    for _ in range(30):
+        f = torch.randn(64, 80, generator=random).relu().requires_grad_()
+        members = torch.rand(100, 64, generator=random) < 0.5
+        norms = squared_spectral_norms(f, members)
+        assert torch.autograd.grad(norms.sum(), f)[0].isfinite().all()
+    assert_close(norms[0], torch.linalg.svdvals(f[members[0]])[0] ** 2, rtol=1e-5, atol=0)
 
 
 @pytest.mark.parametrize(("progress", "mean"), [(0, 0.01), (0.12, 0.537), (1, 0.99)])

@@ -135,7 +135,7 @@ def test_7_changed_data_retrains_the_runs_that_read_it(project, raw):
     }  # none reads a target's labels
     assert relabelled.jobs["evaluate"] == 2
     assert "Changed data: the source's labels" in relabelled.text
-    assert "Decoding nih: 0/0" in relabelled.text or "Decoding nih: 0/?" in relabelled.text
+    assert "Decoding nih: 0/0" in relabelled.text
 
     picture = project.find("raw/nih/images/*.png")[0]
     times = picture.stat()

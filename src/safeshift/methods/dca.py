@@ -31,7 +31,10 @@ def squared_spectral_norms(f: Tensor, members: Tensor) -> Tensor:
     picked = members[:, :, None] * f
     # The largest eigenvalue of the smaller Gram matrix costs far less than an SVD.
     gram = picked @ picked.mT if len(f) <= f.shape[1] else picked.mT @ picked
-    return torch.linalg.eigvalsh(gram)[:, -1]
+    # The solver now and then fails on the many zero eigenvalues that masks leave, so shift them.
+    shift = gram.detach().amax((1, 2))
+    identity = torch.eye(gram.shape[1], device=f.device)
+    return torch.linalg.eigvalsh(gram + shift[:, None, None] * identity)[:, -1] - shift
 
 
 def spectral_debiasing(f_s: Tensor, y_s: Tensor, classes: int) -> tuple[Tensor, Tensor]:

@@ -83,8 +83,11 @@ class Study:
         return folder.path / kind / f"{cell.target}-{key_of(predictions.name, *causes)}.json"
 
     def current_folders(self, cell: Cell) -> set[RunFolder]:
-        """The folders of all the variants that some report would want for this task and seed."""
-        recipes = [r for r in self.recipes if r.method == cell.recipe.method]
+        """The folders of the other variants that stand beside this cell's run, not before it."""
+        recipes = self.recipes
+        if cell.row in self.params.methods:  # its old settings may happen to be one of Figure 5's
+            recipes = [self.params.recipe(row) for row in self.params.methods]
+        recipes = [recipe for recipe in recipes if recipe.method == cell.recipe.method]
         return {self.run(replace(cell, recipe=recipe)).folder for recipe in recipes}
 
     @cached_property
