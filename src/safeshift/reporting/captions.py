@@ -35,7 +35,10 @@ def preset_notice(preset: str) -> str:
 def headline(results: Results) -> str:
     """The one line that no reader should miss."""
     if results.preset == "paper" and departures(results):
-        return "PAPER preset on a REDUCED or changed setting, NOT the paper's results."
+        return (
+            "PAPER preset on a REDUCED or changed setting, NOT the paper's results. "
+            "For those, undo the departures that the caption lists."
+        )
     return preset_notice(results.preset)
 
 

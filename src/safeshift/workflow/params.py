@@ -79,6 +79,9 @@ class Recipe:
     options: dict[str, Any]
     training: TrainingSettings
 
+    def __hash__(self) -> int:
+        return hash((self.method, self.training))
+
 
 class Params(Section):
     preset: Name

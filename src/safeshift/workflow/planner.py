@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Planner:
         self.planned: dict[str, list[str]] = {}
         self.outdated: set[str] = set()  # names of the reports that must be built again
         self.reasons: Counter[tuple[str, str]] = Counter()
+        self.need_task = cache(self.plan_task)
 
     @cached_property
     def preparation(self) -> str | None:
@@ -50,7 +51,7 @@ class Planner:
         """The report's manifest, then what it waits for."""
         if report.name not in self.planned:
             self.planned[report.name] = self.plan(report)
-            for (method, reason), count in self.reasons.items():
+            for (method, reason), count in sorted(self.reasons.items()):
                 say(f"{count} finished {method} run(s) are due again. Changed {reason}")
             self.reasons.clear()
         return self.planned[report.name]
@@ -82,23 +83,30 @@ class Planner:
 
     def need_scores(self, cells: list[Cell]) -> list[str]:
         """One job for each finding and task, since its runs share their bootstrap resamples."""
-        unscored: dict[tuple[str, str, str], dict[str, Cell]] = defaultdict(dict)
+        by_task = defaultdict(list)
         for cell in cells:
-            if not self.exists(path := self.study.score_path(cell), self.study.run(cell)):
-                unscored[cell.finding, cell.source, cell.target][str(path)] = cell
-        markers = []
-        for (finding, source, target), group in unscored.items():
-            needs = [job for cell in group.values() for job in self.need_predictions(cell)]
-            domain = self.readable(target, "scores")
-            request = {
-                "target": asdict(domain.as_target),
-                "labels": asdict(domain.labels(finding)),
-                "settings": asdict(self.params.evaluation),
-                "scores": {path: str(self.study.run(c).folder.path) for path, c in group.items()},
-            }
-            name = f"{self.params.preset}/{finding}/{source}-{target}-{key_of(request)}"
-            markers += self.jobs.ask("evaluate", name, request, needs)
-        return markers
+            by_task[cell.finding, cell.source, cell.target].append(cell)
+        return [job for group in by_task.values() for job in self.need_task(frozenset(group))]
+
+    def plan_task(self, cells: frozenset[Cell]) -> list[str]:
+        unscored = {
+            str(path): cell
+            for cell in cells
+            if not self.exists(path := self.study.score_path(cell), self.study.run(cell))
+        }
+        if not unscored:
+            return []
+        needs = [job for cell in unscored.values() for job in self.need_predictions(cell)]
+        task = next(iter(cells))
+        target = self.readable(task.target, "scores")
+        request = {
+            "target": asdict(target.as_target),
+            "labels": asdict(target.labels(task.finding)),
+            "settings": asdict(self.params.evaluation),
+            "scores": {path: str(self.study.run(c).folder.path) for path, c in unscored.items()},
+        }
+        name = f"{self.params.preset}/{task.finding}/{task.source}-{task.target}-{key_of(request)}"
+        return self.jobs.ask("evaluate", name, request, needs)
 
     def need_predictions(self, cell: Cell) -> list[str]:
         run = self.study.run(cell)

@@ -1,6 +1,7 @@
 """A run's key and folder, and how it differs from the runs that were made before it."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ class Run:
         name = f"{preset}/{finding}/{task}/{spec.method}/seed{spec.seed}-{key_of(identity)}"
         return cls(preset, finding, spec, identity, name)
 
-    @property
+    @cached_property
     def folder(self) -> RunFolder:
         return RunFolder(RESULTS / self.name)
 

@@ -1,7 +1,7 @@
 """The study that the settings, the data and the code describe now: where each result belongs."""
 
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from safeshift.errors import SafeshiftError
@@ -22,7 +22,9 @@ class Study:
         self.params = params
         self.jobs = Jobs()
         self.domains = {name: Domain(name, params, self.jobs) for name in params.domains}
-        self.runs: dict[str, Run] = {}
+        # Most reports ask for the same thousands of cells.
+        self.run = cache(self.find_run)
+        self.score_path = cache(self.find_score)
 
     def require_data(self, images: bool = True) -> None:
         absent = [
@@ -52,7 +54,7 @@ class Study:
     def can_train(self, cell: Cell) -> bool:
         return self.domains[cell.source].has_both_classes(cell.finding)
 
-    def run(self, cell: Cell) -> Run:
+    def find_run(self, cell: Cell) -> Run:
         recipe, source = cell.recipe, self.domains[cell.source]
         spec = RunSpec(
             method=recipe.method,
@@ -65,11 +67,9 @@ class Study:
             model=self.params.active.model,
             training=recipe.training,
         )
-        if (key := f"{cell.finding} {spec}") not in self.runs:
-            self.runs[key] = Run.of(self.params.preset, cell.finding, spec)
-        return self.runs[key]
+        return Run.of(self.params.preset, cell.finding, spec)
 
-    def score_path(self, cell: Cell) -> Path:
+    def find_score(self, cell: Cell) -> Path:
         labels = self.domains[cell.target].labels(cell.finding).key
         code = code_keys("safeshift.evaluation.scores")
         return self.aggregate_path(cell, "scores", labels, asdict(self.params.evaluation), code)
