@@ -83,7 +83,7 @@ def test_balanced_training_reports_probabilities_at_the_sources_incidence():
     _, shift.source_labels = write_domain("source", 500, 70, relabel=lambda _: noise)
     shift.target = shift.source
     for balanced in (True, False):
-        run = shift.run("source_only", str(balanced), steps=100, batch_size=256, balanced=balanced)
+        run = shift.run("source_only", str(balanced), lr=0.2, steps=100, batch_size=256, balanced=balanced)
         logits = pd.read_csv(run.predictions(shift.target))["logit_1"].to_numpy()
         assert sigmoid(logits).mean() == pytest.approx(0.2, abs=0.05)
 
