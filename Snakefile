@@ -44,4 +44,4 @@ rule inputs:
     """The caches and pretrained weights that training reads."""
     localrule: True
     input:
-        once_prepared(PLANNER.input_jobs),
+        training_inputs,

@@ -58,16 +58,16 @@ def files_of(reports):
     return [file for report in reports for file in report.files]
 
 
-def once_prepared(plan):
-    """An input function that plans after the data are read, since runs are keyed by content."""
+def wait_for_data():
+    """Runs are keyed by their data's content, so new or changed data are read before planning."""
+    if PLANNER.preparation:
+        checkpoints.prepared.get(job=PLANNER.preparation)
 
-    def inputs(wildcards):
-        with plain_errors():
-            if PLANNER.preparation:
-                checkpoints.prepared.get(job=PLANNER.preparation)
-            return plan()
 
-    return inputs
+def training_inputs(wildcards):
+    with plain_errors():
+        wait_for_data()
+        return PLANNER.input_jobs()
 
 
 onstart:

@@ -20,10 +20,10 @@ rule preprocess:
         marker("preprocess"),
     log:
         log_of("preprocess"),
-    threads: 16
+    threads: 64  # Snakemake lowers this to --cores
     resources:
         mem_mb=8000,
-        runtime=RESOURCES.minutes,
+        runtime=240,
     shell:
         "safeshift step preprocess {input.request:q} --threads {threads}" + LOGGED
 
@@ -35,8 +35,6 @@ checkpoint prepared:
         needs("prepared"),
     output:
         marker("prepared"),
-    log:
-        log_of("prepared"),
 
 
 rule backbone:

@@ -1,10 +1,13 @@
-from functools import partial
-
-
 def planned(report):
-    """The manifest, then the jobs that the report waits for."""
-    plan = partial(PLANNER.report_inputs, report)
-    return once_prepared(plan) if report.cells else lambda wildcards: plain_errors()(plan)()
+    """The report's manifest, then the jobs that it waits for."""
+
+    def inputs(wildcards):
+        with plain_errors():
+            if report.cells(PARAMS):
+                wait_for_data()
+            return PLANNER.report_inputs(report)
+
+    return inputs
 
 
 def while_data_change(report):
@@ -12,7 +15,7 @@ def while_data_change(report):
 
     def inputs(wildcards):
         with plain_errors():
-            if not (report.cells and PLANNER.preparation):
+            if not (report.cells(PARAMS) and PLANNER.preparation):
                 return []
         PLANNER.outdated.add(report.name)
         return [jobs.request_path("prepared", PLANNER.preparation).as_posix()]
@@ -20,18 +23,18 @@ def while_data_change(report):
     return inputs
 
 
-for report_ in catalog.REPORTS.values():
+for entry in catalog.REPORTS.values():
 
     rule:
         name:
-            "report_" + report_.name.replace("/", "_")
+            "report_" + entry.name.replace("/", "_")
         localrule: True
         input:
-            planned(report_),
-            while_data_change(report_),
+            planned(entry),
+            while_data_change(entry),
         output:
-            report_.files,
+            entry.files,
         log:
-            jobs.log_path("report", report_.name).as_posix(),
+            jobs.log_path("report", entry.name).as_posix(),
         shell:
             "safeshift step report {input[0]:q}" + LOGGED

@@ -83,7 +83,9 @@ def test_balanced_training_reports_probabilities_at_the_sources_incidence():
     _, shift.source_labels = write_domain("source", 500, 70, relabel=lambda _: noise)
     shift.target = shift.source
     for balanced in (True, False):
-        run = shift.run("source_only", str(balanced), lr=0.2, steps=100, batch_size=256, balanced=balanced)
+        run = shift.run(
+            "source_only", str(balanced), lr=0.2, steps=100, batch_size=256, balanced=balanced
+        )
         logits = pd.read_csv(run.predictions(shift.target))["logit_1"].to_numpy()
         assert sigmoid(logits).mean() == pytest.approx(0.2, abs=0.05)
 
@@ -124,6 +126,16 @@ def test_a_timm_backbone_trains_from_local_weights(name, monkeypatch):
     )
     shift = Shift(model)
     assert np.isfinite(shift.auroc(shift.run("dca", steps=2)))
+
+
+def test_half_precision_stays_inside_the_backbone():
+    images = torch.rand(4, 3, 8, 8)
+    backbone = build_backbone(MODEL, torch.float32)
+    exact = backbone(images)
+    backbone.precision = torch.bfloat16
+    mixed = backbone(images)
+    assert mixed.dtype == torch.float32
+    assert 0 < (mixed - exact).norm() < 0.05 * exact.norm()
 
 
 def imported_by(code):

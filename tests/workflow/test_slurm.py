@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -41,10 +42,13 @@ def test_15_dvc_submits_each_run_with_its_requests_and_nothing_small(cluster):
         "partition: gpu", "partition: other"
     )
     profile.write_text(settings + "set-resources:\n  train:\n    runtime: 9\n")
+    shutil.rmtree(cluster / "data/cache/openi")
     cluster.commit()
     cluster.env["SNAKEMAKE_PROFILE"] = "profiles/slurm"
     cluster.run("dvc", "repro")
-    jobs = submitted(cluster)
+    preprocessing, *jobs = submitted(cluster)
+    assert "rule_preprocess" in preprocessing["Comment"]
+    assert "TresPerJob" not in preprocessing
     assert len(jobs) == 2
     for job in jobs:
         assert "rule_train" in job["Comment"]

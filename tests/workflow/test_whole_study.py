@@ -47,8 +47,8 @@ def test_four_hospitals_give_the_twelve_tasks_and_the_papers_600_runs(project):
 def test_table_1_needs_only_label_files(project, raw):
     shutil.copytree(raw, project / "labels", ignore=shutil.ignore_patterns("*.png", "*.jpg"))
     config = "data_root=labels", "hospitals=[chexpert,mimic,nih,openi]"
-    built = project.snakemake("reports/table1.csv", "--config", *config)
-    assert built.jobs == {"labels": 4, "report_table1": 1}
+    built = project.snakemake("all", "--config", *config, "reports=table1.csv")
+    assert {rule for rule in built.jobs if not rule.startswith("report_")} == {"labels", "all"}
     table = project.table("reports/table1.csv")
     assert (table.index.name, *table.index) == ("finding", *FINDINGS)
     assert list(table.columns) == ["chexpert", "mimic", "nih", "openi"]

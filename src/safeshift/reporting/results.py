@@ -9,6 +9,7 @@ import pandas as pd
 from safeshift.evaluation.metrics import BINS
 from safeshift.files import read_json
 
+CELL = ["row", "finding", "source", "target", "seed", "score", "spectra"]
 METRICS = (
     "auroc",
     "ece",
@@ -29,7 +30,7 @@ class Results:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """One line for each row, finding, task and seed. Metrics are in percent, or NaN."""
-        runs = pd.DataFrame(self.manifest["cells"])
+        runs = pd.DataFrame(self.manifest["cells"], columns=CELL)
         runs["task"] = runs["source"] + "->" + runs["target"]
         # A source without both classes has no run.
         paths = [cell["score"] for cell in self.manifest["cells"]]

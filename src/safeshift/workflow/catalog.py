@@ -22,7 +22,7 @@ class Report:
     name: str
     suffixes: tuple[str, ...]
     builder: str  # module.function in safeshift.reporting
-    cells: Callable[[Params], list[Cell]] | None = None
+    cells: Callable[[Params], list[Cell]] = cells.no_runs
     arguments: dict[str, Any] = field(default_factory=dict)
     needs_label_counts: bool = False
     needs_spectra: bool = False
@@ -82,7 +82,7 @@ def listed(params: Params) -> list[Report]:
 
 def tracked_cells(params: Params) -> list[Cell]:
     """What DVC's metrics cover: every method, on each finding that a listed report touches."""
-    touched = {cell.finding for r in listed(params) if r.cells for cell in r.cells(params)}
+    touched = {cell.finding for r in listed(params) for cell in r.cells(params)}
     return [cell for f in FINDINGS if f in touched for cell in cells.one_finding(params, f)]
 
 

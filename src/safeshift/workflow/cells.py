@@ -78,6 +78,10 @@ def every_recipe(params: Params) -> list[Recipe]:
     return list(rows.values())
 
 
+def no_runs(params: Params) -> list[Cell]:
+    return []
+
+
 def one_finding(params: Params, finding: str) -> list[Cell]:
     return grid(params, method_rows(params), [finding], tasks(params))
 

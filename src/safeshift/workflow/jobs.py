@@ -71,8 +71,8 @@ class Jobs:
         """A line for each job that began and did not end, with its log and the log's last line."""
         lines = []
         for (step, name), marker in self.due.items():
-            log = log_path(step, name)
-            if log.exists() and not Path(marker).exists():
+            log, planned = log_path(step, name), request_path(step, name).stat().st_mtime
+            if log.exists() and log.stat().st_mtime >= planned and not Path(marker).exists():
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2]
                 lines.append(f"{step} {name}: {last}\n    log: {log}")
         return lines

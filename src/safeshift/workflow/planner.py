@@ -57,7 +57,7 @@ class Planner:
         return self.planned[report.name]
 
     def plan(self, report: Report) -> list[str]:
-        cells = report.cells(self.params) if report.cells else []
+        cells = report.cells(self.params)
         included = [REPORTS[name] for name in report.includes]
         for other in included:
             self.report_inputs(other)

@@ -17,31 +17,34 @@ from safeshift.workflow.study import Study
 
 def share(study: Study) -> list[str]:
     """Mirror the listed reports' results. Return the domains that gave only hashes and counts."""
-    study.require_prepared()
     params = study.params
+    reports = [*catalog.listed(params), *catalog.FOR_DVC]
+    wanted = [(report, cell) for report in reports for cell in report.cells(params)]
+    if wanted:
+        study.require_prepared()
+    domains = study.domains if wanted else {}  # Table 1 alone needs no images, and pins none
     everything = params.share == "everything"
-    allowed = {name for name, d in study.domains.items() if everything or d.data_set.shareable}
+    allowed = {name for name, d in domains.items() if everything or d.data_set.shareable}
     files: set[Path] = set()
-    for report in (*catalog.listed(params), *catalog.FOR_DVC):
-        for cell in filter(study.can_train, report.cells(params) if report.cells else []):
-            files |= run_files(study, cell, allowed)
-            aggregates = [
-                study.score_path(cell),
-                *[study.spectra_path(cell)] * report.needs_spectra,
-            ]
+    for report, cell in wanted:
+        if study.can_train(cell):
+            aggregates = {study.score_path(cell)}
+            if report.needs_spectra:
+                aggregates.add(study.spectra_path(cell))
             if not all(path.exists() for path in aggregates):
                 raise SafeshiftError(f"{report.files[0]} is not built. Run `dvc repro`.")
-            files.update(aggregates)
+            files |= aggregates | run_files(study, cell, allowed)
 
     # Afresh, so that nothing lingers from a time when more was allowed.
     shutil.rmtree(ARTIFACTS, ignore_errors=True)
+    ARTIFACTS.mkdir()
     for path in files:
         link(path, ARTIFACTS / path)
-    for name, domain in study.domains.items():
+    for name, domain in domains.items():
         write_json(shared_pin(name), domain.pin)
         if name in allowed and domain.is_readable:
             share_data(domain)
-    return [name for name in study.domains if name not in allowed]
+    return [name for name in domains if name not in allowed]
 
 
 def run_files(study: Study, cell: Cell, allowed: set[str]) -> set[Path]:
