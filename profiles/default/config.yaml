@@ -5,3 +5,4 @@ nolock: true # rules/common.smk takes a lock that a killed process cannot leave 
 keep-going: true # one failed run does not stop the others
 scheduler: greedy # the default scheduler is slow on thousands of jobs
 scheduler-subsample: 50
+max-inventory-time: 0 # a cached folder listing would miss the requests that planning writes

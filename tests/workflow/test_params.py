@@ -73,7 +73,9 @@ def test_values_as_the_command_line_gives_them():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/*.yaml")), ids=lambda p: p.stem)
 def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    assert "table2" in [report.name for report in catalog.listed(load_params([], [path]))]
+    overlaid = load_params([], [path])
+    assert overlaid.domains == ["nih", "openi"]
+    assert all(report.cells(overlaid) for report in catalog.listed(overlaid))
 
 
 @pytest.mark.parametrize("method", method_names())

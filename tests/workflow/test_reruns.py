@@ -152,3 +152,9 @@ def test_11_deleting_everything_and_starting_again_gives_the_same_bytes(project)
         shutil.rmtree(project / folder)
     assert project.snakemake().trained == RUNS
     assert project.contents("reports/*", "results/paper/**/*") == before
+
+
+def test_several_new_reports_can_be_named_at_once(project):
+    targets = "reports/table2.csv", "reports/gain_by_source.csv"
+    built = project.snakemake(*targets, "--config", "findings=atelectasis")
+    assert built.jobs == {"report_table2": 1, "report_gain_by_source": 1}
