@@ -12,4 +12,5 @@ methods:
   dca_unit: {method: dca, spectral_features: unit, spectral_weight: 0.02}
   # The terms grow with the batch. This is the paper's weight on their mean over 64 rows.
   dca_per_row: {method: dca, spectral_weight: 0.000003125}
-rows: [source_only, dca, dca_no_spectral, dca_centred, dca_unit, dca_per_row]
+  dca_tenfold: {method: dca, spectral_weight: 0.002}
+rows: [source_only, dca, dca_no_spectral, dca_centred, dca_unit, dca_per_row, dca_tenfold]

@@ -47,6 +47,14 @@ def test_calibration_error_by_hand():
     assert metrics.reliability(probabilities, positive)["images"] == [2, 0, 0, 0, 0, 1, 0, 0, 0, 1]
 
 
+def test_platt_scaling_undoes_overconfidence():
+    random = np.random.default_rng(0)
+    true_logits = random.normal(-2, 1, 20_000)
+    positive = random.random(20_000) < metrics.sigmoid(true_logits)
+    repaired = metrics.calibrated(np.array([3.0, -7.0]), 5 * true_logits + 3, positive)
+    assert repaired == pytest.approx([0.5, 0.119], abs=0.03)
+
+
 def test_the_threshold_is_the_highest_that_reaches_the_sensitivity():
     scores = np.arange(10.0)
     positive = np.isin(scores, [1, 4, 6, 8, 9])

@@ -98,3 +98,7 @@ def test_a_job_refuses_code_that_changed_while_it_was_queued(project):
     project.edit("methods/dca.py", "confidence > tau", "confidence < tau")
     assert "code changed" in project.run("safeshift", "step", "train", request, ok=False).text
     assert project.find("results/paper/**/seed5-*/run.json") == []
+
+    request = project.find("results/jobs/evaluate/**/*.json")[0]
+    project.edit("evaluation/metrics.py", "BINS = 10", "BINS = 20")
+    assert "code changed" in project.run("safeshift", "step", "evaluate", request, ok=False).text

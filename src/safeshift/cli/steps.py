@@ -24,6 +24,16 @@ Threads = Annotated[int, typer.Option(min=1)]
 Slots = Annotated[int, typer.Option(min=1, help="How many jobs may share one GPU.")]
 
 
+def read_request(request: Path) -> dict[str, Any]:
+    """A job can wait for days. Newer code must not store its result under the old code's key."""
+    from safeshift.workflow.code import changed_since
+
+    job = read_json(request)
+    if changed := ", ".join(changed_since(job["code"])):
+        raise SafeshiftError(f"The code changed after this job was planned: {changed}. Run again.")
+    return job
+
+
 def data_set_of(job: dict[str, Any]) -> "DataSet":
     from safeshift.data.sets.registry import OwnHospital, open_data_set
 
@@ -48,7 +58,7 @@ def labels(request: Request) -> None:
     """Read a data set's label files and binarize them."""
     from safeshift.data.labels import LabelPolicy, binarize, count_labels
 
-    job = read_json(request)
+    job = read_request(request)
     data_set = data_set_of(job)
     table = binarize(data_set.read(), LabelPolicy(**job["policy"]))
     if table.empty:
@@ -70,7 +80,7 @@ def preprocess(request: Request, threads: Threads = 1) -> None:
     from safeshift.data.findings import FINDINGS
     from safeshift.data.store import RowStore
 
-    job = read_json(request)
+    job = read_request(request)
     listing, pin = Path(job["table"]), Path(job["pin"])
     table = pd.read_csv(
         listing,
@@ -96,7 +106,7 @@ def backbone(request: Request) -> None:
 @app.command()
 def embed(request: Request, threads: Threads = 1, gpu_slots: Slots = 1) -> None:
     """Compute a frozen backbone's features for the images that lack them."""
-    job = read_json(request)
+    job = read_request(request)
     with claim_device(threads, gpu_slots) as device:
         from safeshift.data.store import RowStore
         from safeshift.specs import Inputs, ModelSettings
@@ -115,9 +125,8 @@ def train(
 
     from safeshift.run_folder import RunFolder
     from safeshift.specs import Inputs, RunSpec
-    from safeshift.workflow.code import run_code
 
-    job = read_json(request)
+    job = read_request(request)
     spec, run = RunSpec.from_json(job["spec"]), RunFolder(Path(job["run"]))
     # A job may outlive its controller, and the next controller asks for the same run.
     with FileLock(run.path / ".lock"):
@@ -129,8 +138,7 @@ def train(
         with claim_device(threads, gpu_slots) as device:
             from safeshift.training.run import predict_target, train
 
-            if run_code(spec.method) != job["code"]:
-                raise SafeshiftError("The code changed after this run was planned. Start again.")
+            read_request(request)  # again, after the wait for the lock and the GPU
             if not run.record.exists():
                 provenance = {key: job[key] for key in ("preset", "finding", "code")}
                 train(spec, run, device, checkpoint_seconds, provenance)
@@ -141,7 +149,7 @@ def train(
 @app.command()
 def spectra(request: Request, threads: Threads = 1, gpu_slots: Slots = 1) -> None:
     """Compute the singular values of a finished run's features."""
-    job = read_json(request)
+    job = read_request(request)
     with claim_device(threads, gpu_slots) as device:
         from safeshift.run_folder import RunFolder
         from safeshift.specs import Inputs, RunSpec
@@ -159,7 +167,7 @@ def evaluate(request: Request) -> None:
     from safeshift.run_folder import RunFolder
     from safeshift.specs import Inputs
 
-    job = read_json(request)
+    job = read_request(request)
     settings = EvaluationSettings(**job["settings"])
     scorer = Scorer(Inputs.from_json(job["target"]), Labels(**job["labels"]), settings)
     for score, run in job["scores"].items():

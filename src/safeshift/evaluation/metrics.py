@@ -66,6 +66,14 @@ def calibration_error(probabilities: Floats, positive: Bools) -> float:
     return float(np.abs(np.subtract(bins["observed"], bins["expected"])).sum() / len(positive))
 
 
+def calibrated(logits: Floats, fit_logits: Floats, fit_positive: Bools) -> Floats:
+    """Probabilities by Platt scaling, fitted on other images that have both classes."""
+    from sklearn.linear_model import LogisticRegression  # a second that the Snakefile is spared
+
+    fitted = LogisticRegression().fit(fit_logits[:, None], fit_positive)
+    return sigmoid(fitted.coef_.item() * logits + fitted.intercept_.item())
+
+
 def threshold_for(sensitivity: float, scores: Floats, positive: Bools) -> float:
     """The highest threshold at or above which that share of the positives lies."""
     hits = np.sort(scores[positive])[::-1]

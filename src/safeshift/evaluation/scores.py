@@ -44,9 +44,14 @@ class Scorer:
         images, logits, positive = labelled(run.predictions(self.target), self.labels)
         probabilities = metrics.sigmoid(logits)
         sensitivity, specificity = metrics.sensitivity_specificity(logits, positive, threshold)
+        calibrated_ece = math.nan
+        if 0 < source_positive.sum() < len(source_positive):
+            calibrated = metrics.calibrated(logits, source_logits, source_positive)
+            calibrated_ece = metrics.calibration_error(calibrated, positive)
         values = {
             "auroc": metrics.auroc(logits, positive),
             "ece": metrics.calibration_error(probabilities, positive),
+            "calibrated_ece": calibrated_ece,
             "accuracy": metrics.accuracy(probabilities, positive),
             "average_precision": metrics.average_precision(logits, positive),
             "sensitivity": sensitivity,

@@ -13,6 +13,7 @@ CELL = ["row", "finding", "source", "target", "seed", "score", "spectra"]
 METRICS = (
     "auroc",
     "ece",
+    "calibrated_ece",
     "accuracy",
     "average_precision",
     "sensitivity",

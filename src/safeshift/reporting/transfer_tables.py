@@ -92,7 +92,8 @@ def operating_points(results: Results) -> Table:
         f"Sensitivity and specificity are at the threshold that finds {wanted:.0%} of the "
         "positives among the held-out source patients. source_auroc is on those patients.",
         "Accuracy is at a probability of 0.5, and says little for a rare finding. ECE uses ten "
-        "bins of equal width. Average precision by chance is the incidence.",
+        "bins of equal width; calibrated_ece follows Platt scaling on the held-out source. "
+        "Average precision by chance is the incidence.",
         *results.undefined(),
     ]
     return Table("Every metric (%), by task", frame[["finding", "task", "method", *METRICS]], notes)

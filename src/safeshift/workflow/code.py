@@ -71,6 +71,12 @@ def code_keys(*modules: str) -> dict[str, str]:
     return {module: module_key(module) for module in sorted(closure(*modules))}
 
 
+def changed_since(keys: dict[str, str]) -> list[str]:
+    """The modules whose files, read afresh, no longer have these keys."""
+    files = {module: source_of(module).read_bytes() for module in keys}
+    return [name for name, text in files.items() if key_of(essence(ast.parse(text))) != keys[name]]
+
+
 def run_code(method: str) -> dict[str, str]:
     return code_keys("safeshift.training.run", f"safeshift.methods.{method}")
 

@@ -24,6 +24,7 @@ class Domain:
         self.jobs = jobs
         self.model = params.active.model
         self.data_set = open_data_set(name, params.data_root, params.own_hospitals)
+        self.reader_code = code_keys(type(self.data_set).__module__, "safeshift.data.labels")
         self.folder = CACHE / name
 
     @cached_property
@@ -37,9 +38,8 @@ class Domain:
     @cached_property
     def reading(self) -> str:
         """How labels are read. A pulled pin stands in for the files only if this is the same."""
-        code = code_keys(type(self.data_set).__module__, "safeshift.data.labels")
         own = self.params.own_hospitals.get(self.name)
-        return key_of(asdict(self.params.labels), own and own.empty_cells, code)
+        return key_of(asdict(self.params.labels), own and own.empty_cells, self.reader_code)
 
     @cached_property
     def label_table(self) -> Path:
@@ -134,7 +134,11 @@ class Domain:
     def need_labels(self) -> list[str]:
         if self.label_table.with_suffix(".json").exists():
             return []
-        request = {"policy": asdict(self.params.labels), "table": str(self.label_table)}
+        request = {
+            "code": self.reader_code,
+            "policy": asdict(self.params.labels),
+            "table": str(self.label_table),
+        }
         name = f"{self.name}-{self.label_table.stem}"
         return self.jobs.ask("labels", name, self.whereabouts | request)
 
@@ -142,6 +146,7 @@ class Domain:
         if not self.is_here or (self.pin_path.exists() and self.is_intact()):
             return []
         request = {
+            "code": code_keys("safeshift.data.preprocess"),
             "table": str(self.label_table),
             "size": self.model.image_size,
             "skip_broken": self.params.skip_broken_images,
@@ -170,6 +175,7 @@ class Domain:
         if self.store.receipt(self.cohort.key).exists():
             return []
         request = {
+            "code": code_keys("safeshift.training.embed"),
             "pixels": asdict(Inputs(self.cohort, self.pixels.folder.as_posix())),
             "features": str(self.store.folder),
             "model": asdict(self.model),

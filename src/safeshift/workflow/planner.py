@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
@@ -12,6 +11,7 @@ from safeshift.progress import say
 from safeshift.workflow.artifacts import ARTIFACTS, adopt
 from safeshift.workflow.catalog import REPORTS, Report
 from safeshift.workflow.cells import Cell
+from safeshift.workflow.code import code_keys
 from safeshift.workflow.domains import Domain
 from safeshift.workflow.jobs import request_path, was_built_from, write_request
 from safeshift.workflow.manifests import describe
@@ -100,6 +100,7 @@ class Planner:
         task = next(iter(cells))
         target = self.readable(task.target, "scores")
         request = {
+            "code": code_keys("safeshift.evaluation.scores"),
             "target": asdict(target.as_target),
             "labels": asdict(target.labels(task.finding)),
             "settings": asdict(self.params.evaluation),
@@ -131,7 +132,8 @@ class Planner:
             return []
         source, target = self.study.domains[cell.source], self.study.domains[cell.target]
         needs = [*self.need_predictions(cell), *source.input_jobs, *target.input_jobs]
-        request: dict[str, Any] = run.request([target.as_target]) | {"spectra": str(path)}
+        code = run.identity["code"] | code_keys("safeshift.training.spectra")
+        request = run.request([target.as_target]) | {"code": code, "spectra": str(path)}
         return self.jobs.ask("spectra", f"{run.name}-{path.stem}", request, needs)
 
     def exists(self, aggregate: Path, run: Run) -> bool:
