@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from safeshift.methods.parts.base import Batch, Setup
+from safeshift.models.backbones import build_backbone
 from safeshift.training.loop import DivergedError, take_step
 from safeshift.training.network import method_class
 from safeshift.training.optimiser import Optimiser, differentiate
@@ -109,11 +110,16 @@ def test_saturated_logits_give_finite_losses_and_gradients(method, rows):
 
 
 @every_method
-def test_a_step_reads_no_value_from_the_device(method):
-    """Tensors on the meta device have no values, so any read-back raises."""
-    network = on_features(method).to("meta")
-    x, y = torch.empty(8, 6, device="meta"), torch.empty(8, dtype=torch.long, device="meta")
-    optimiser = Optimiser(network, TRAINING)
+@pytest.mark.parametrize("shape", [(8, 6), (8, 3, 8, 8)], ids=["frozen", "pixels"])
+def test_a_step_reads_no_value_from_the_device(method, shape):
+    """Tensors on the meta device have no values, so a read-back, or a stray CPU tensor, raises."""
+    network = on_features(method)
+    if len(shape) == 4:
+        backbone = build_backbone(MODEL, torch.float32)
+        setup = Setup(backbone, backbone.width, False, 2, 8, 8)
+        network = method_class(method)(setup, **options_of(method))
+    x, y = torch.empty(shape, device="meta"), torch.empty(8, dtype=torch.long, device="meta")
+    optimiser = Optimiser(network.to("meta"), TRAINING)
     optimiser.descend = lambda gradients, lr: None  # the fused kernel has no meta version
     terms = take_step(network, optimiser, Batch(x, y, x, 0.5))
     assert terms["classification"].is_meta
