@@ -24,8 +24,11 @@ class Domain:
         self.jobs = jobs
         self.model = params.active.model
         self.data_set = open_data_set(name, params.data_root, params.own_hospitals)
-        self.reader_code = code_keys(type(self.data_set).__module__, "safeshift.data.labels")
         self.folder = CACHE / name
+
+    @cached_property
+    def reader_code(self) -> dict[str, str]:
+        return code_keys(type(self.data_set).__module__, "safeshift.data.labels")
 
     @cached_property
     def pulled_pin(self) -> Path:
@@ -156,9 +159,11 @@ class Domain:
         name = f"{self.name}-{key_of(request)}"
         return self.jobs.ask("preprocess", name, self.whereabouts | request, self.need_labels())
 
+    def pinned_tables(self) -> list[Path]:
+        return [self.cohort.path, *(self.labels(finding).path for finding in self.pin["findings"])]
+
     def is_intact(self) -> bool:
-        labels = [self.labels(finding).path for finding in self.pin["findings"]]
-        return all(path.exists() for path in (self.cohort.path, *labels))
+        return all(path.exists() for path in self.pinned_tables())
 
     def need_backbone(self) -> list[str]:
         backbone = self.model.backbone

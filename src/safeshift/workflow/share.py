@@ -61,11 +61,10 @@ def run_files(study: Study, cell: Cell, allowed: set[str]) -> set[Path]:
 
 
 def share_data(domain: Domain) -> None:
-    labels = [domain.labels(finding).path for finding in domain.pin["findings"]]
-    for path in (domain.cohort.path, *labels):
+    for path in domain.pinned_tables():
         link(path, ARTIFACTS / path)
     digests = set(domain.cohort.read()["digest"])
-    for store in (domain.pixels, *[domain.store] * domain.model.frozen):
+    for store in {domain.pixels, domain.store}:  # one and the same unless the backbone is frozen
         receipt = store.receipt(domain.cohort.key)
         if receipt.exists():
             share_rows(store, digests)

@@ -37,7 +37,8 @@ class Study:
             return
         lines = ["Some data sets are missing:", *(f"- {domain.absence}" for domain in absent)]
         present = [name for name, domain in self.domains.items() if domain not in absent]
-        some = ",".join(present if len(present) > images else ["nih", "openi"])
+        enough = 2 if images else 1  # a task takes two hospitals, and Table 1 only one
+        some = ",".join(present if len(present) >= enough else ["nih", "openi"])
         lines += [
             f"`data_root` is {self.params.data_root}; `safeshift check` says what it holds.",
             "To run with only some hospitals, list them in params.yaml or add:",
@@ -102,7 +103,9 @@ class Study:
             found = differences(folder.read_record(), run.identity)
             return len(found.get("settings", [])), sum(map(len, found.values()))
 
-        outdated = [other for other in run.siblings() if other not in self.current_folders(cell)]
+        siblings = run.siblings()
+        current = self.current_folders(cell) if siblings else set()
+        outdated = [other for other in siblings if other not in current]
         return min(outdated, key=distance, default=None)
 
 
