@@ -10,6 +10,7 @@ from safeshift.kinds import Probability, Weight
 from safeshift.methods.parts.base import Batch, Method, Phase, Setup, Terms, both
 from safeshift.methods.parts.losses import certainty, pseudo_label_loss
 from safeshift.methods.parts.strong_view import strong_view
+from safeshift.models.layers import Dropout
 
 
 def tsallis_entropy(z: Tensor, temperature: float = 2.0, alpha: float = 1.9) -> Tensor:
@@ -58,7 +59,7 @@ class CST(Method):
 
     def phases(self, batch: Batch) -> Iterator[Phase]:
         # Drawn here, so that both gradients of the update see one view.
-        x_strong = F.dropout(batch.x_t) if self.frozen else strong_view(batch.x_t)
+        x_strong = Dropout()(batch.x_t) if self.frozen else strong_view(batch.x_t)
         yield Phase(lambda: self.terms(batch, x_strong), sharpness=self.sharpness)
 
     def terms(self, batch: Batch, x_strong: Tensor) -> Terms:

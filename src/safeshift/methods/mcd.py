@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from safeshift.kinds import Count, Weight
 from safeshift.methods.parts.base import Batch, Group, Method, Phase, Setup, Terms, both
-from safeshift.models.layers import Classifier, dense
+from safeshift.models.layers import Classifier, Dropout, dense
 
 
 def discrepancy(z_1: Tensor, z_2: Tensor) -> Tensor:
@@ -24,7 +24,7 @@ def balance(z: Tensor) -> Tensor:
 class TwoHeads(nn.ModuleList):
     def __init__(self, inputs: int, hidden: int, classes: int) -> None:
         def head() -> nn.Module:
-            blocks = nn.Dropout(), dense(inputs, hidden), nn.Dropout(), dense(hidden, hidden)
+            blocks = Dropout(), dense(inputs, hidden), Dropout(), dense(hidden, hidden)
             return nn.Sequential(*blocks, Classifier(hidden, classes))
 
         super().__init__([head(), head()])

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from safeshift.kinds import Positive, Weight
 from safeshift.methods.parts.base import Batch, Method, Setup, Terms, both
 from safeshift.methods.parts.schedules import ramp
-from safeshift.models.layers import Classifier, dense, reverse_gradient
+from safeshift.models.layers import Classifier, Dropout, dense, reverse_gradient
 
 
 def margin_disparity(z: Tensor, z_adversary: Tensor, margin: float) -> Tensor:
@@ -19,7 +19,7 @@ def margin_disparity(z: Tensor, z_adversary: Tensor, margin: float) -> Tensor:
 def two_layer_head(setup: Setup) -> nn.Module:
     width = setup.hidden_width
     return nn.Sequential(
-        nn.Linear(width, width), nn.ReLU(), nn.Dropout(), Classifier(width, setup.classes)
+        nn.Linear(width, width), nn.ReLU(), Dropout(), Classifier(width, setup.classes)
     )
 
 
@@ -36,7 +36,7 @@ class MDD(Method):
         self.adversary = two_layer_head(setup)
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
-        bottleneck = nn.Sequential(dense(setup.backbone_width, setup.hidden_width), nn.Dropout())
+        bottleneck = nn.Sequential(dense(setup.backbone_width, setup.hidden_width), Dropout())
         return bottleneck, two_layer_head(setup)
 
     def loss(self, batch: Batch) -> Terms:

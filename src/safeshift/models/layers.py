@@ -18,6 +18,16 @@ class Classifier(nn.Linear):
         return F.pad(logits, (1, 0)) if self.out_features == 1 else logits
 
 
+class Dropout(nn.Dropout):
+    """On a CPU torch spends half a layer's time on the mask. One draw here serves eight units."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu and self.p == 0.5):
+            return super().forward(input)
+        draws = torch.empty(input.numel() // 8 + 1, dtype=torch.int64).random_()
+        return input * (draws.view(torch.uint8)[: input.numel()] & 2).view(input.shape).float()
+
+
 def dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU())
 

@@ -1,15 +1,19 @@
 """Choosing the device and its precision, and making it repeatable."""
 
+import ctypes
 import os
 import platform
 
 import torch
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def choose_device(threads: int) -> torch.device:
     """CUDA, else Apple's GPU, else the CPU. SAFESHIFT_DEVICE overrides the choice."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this
     torch.set_num_threads(threads)
+    keep_freed_memory()
     if name := os.environ.get("SAFESHIFT_DEVICE"):
         device = torch.device(name)
     elif torch.cuda.is_available():
@@ -21,6 +25,13 @@ def choose_device(threads: int) -> torch.device:
         torch.set_deterministic_debug_mode("warn")
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     return device
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large buffers back to the kernel, and every batch then faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        for threshold in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(threshold, 2**30)
 
 
 def precision_of(device: torch.device, mixed: bool) -> torch.dtype:
