@@ -30,14 +30,35 @@ rule dca:
     """Every table and figure of the chest X-ray study."""
     localrule: True
     input:
-        files_of(catalog.GROUPS["dca"]),
+        files_of(GROUPS["dca"]),
+
+
+rule bifine:
+    """The tables and figures of the partial-adaptation study that `object_sets` allows."""
+    localrule: True
+    input:
+        files_of(GROUPS["bifine"]),
+
+
+rule tune:
+    """Choose among the settings of `tuning` without target labels."""
+    localrule: True
+    input:
+        files_of(GROUPS["tune"]),
+
+
+rule safety:
+    """How often each method harms, on both studies' tasks and on targets made hard."""
+    localrule: True
+    input:
+        files_of(GROUPS["safety"]),
 
 
 rule everything:
-    """Every table and figure."""
+    """Both studies."""
     localrule: True
     input:
-        files_of(catalog.GROUPS["everything"]),
+        files_of(GROUPS["everything"]),
 
 
 rule inputs:

@@ -5,16 +5,21 @@
 preset: demo # demo, frozen or paper: see `presets` below
 data_root: data/raw # holds one folder for each hospital: docs/data.md
 hospitals: [chexpert, mimic, nih, openi] # every ordered pair is a task
+object_sets: [office31, office_caltech] # of the BiFine study; also imageclef and office_home
 seeds: [0] # tables give the mean over seeds
 
-demo_domains: [mnist, digits, blended] # the demo uses these in place of `hospitals`
+demo_domains: [mnist, digits, blended] # the demo uses these in place of all the sets
+
+object_tasks: all # or a list, such as [amazon->webcam], to run only those
+closed_set: false # true keeps every class in the object sets' targets
+partial_classes: {} # other classes for a set's partial target, as in imageclef: [bird, boat]
 
 # Your own tables of images and labels. List the name under `hospitals` too. For example:
 #   clinic: {table: /data/clinic/labels.csv, shareable: false}
 own_hospitals: {}
 
-# What `dvc repro` and a bare `snakemake` build: files under reports/, `dca` or `everything`.
-reports: [table3.csv]
+# What `dvc repro` and a bare `snakemake` build: files under reports/, or the Snakefile's targets.
+reports: [table3.csv, bifine/table3.csv]
 
 # The findings that reports over several findings cover.
 findings: [atelectasis, pneumonia, cardiomegaly, consolidation, effusion, edema]
@@ -52,9 +57,10 @@ training:
   schedule_steps: null # the step at which schedules reach progress 1; null is the last
   mixed_precision: true # bfloat16 in the backbone, where the hardware has it
   source_holdout: 0.1 # share of the source's patients kept for calibration and validation
+  snapshots: 0 # how often in a run the predictions and the validators' scores are stored
 
-# The rows of the tables. Each names a file in src/safeshift/methods/, or is a variant that names
-# one with `method` and starts from its settings.
+# The rows of the X-ray tables. Each names a file in src/safeshift/methods/, or is a variant that
+# names one with `method` and starts from its settings.
 # `joint_pass` sends source and target rows through BatchNorm together. See docs/methods.md.
 methods:
   source_only: {}
@@ -102,6 +108,75 @@ methods:
   source_only_unbalanced: # the stronger baseline on some tasks
     method: source_only
     balanced: false
+  safe: # ours: docs/safe.md. Tables add the row safe_unadapted.
+    train_backbone: false # true first trains it as Source-only does
+
+# The same two for the object sets. `partial_training` overrides the preset's `training`.
+partial_training: {steps: 1000, batch_size: 36, lr: 0.001, balanced: false, snapshots: 10}
+partial_methods:
+  source_only: {}
+  dan: {joint_pass: true, mmd_weight: 1.0}
+  dann: {joint_pass: true, weight_decay: 0.001}
+  drmea: {joint_pass: true, alignment_weight: 5000, weight_decay: 0.01}
+  san: {joint_pass: true, entropy_weight: 0.2, discriminator_width: 1024}
+  pada:
+    joint_pass: true
+    periods: 20 # the class weights are renewed between these equal parts of a run
+  iwan: {joint_pass: true, domain_weight: 3.0, entropy_weight: 0.1, weight_decay: 0.001}
+  etn: {joint_pass: true, domain_weight: 2.0, entropy_weight: 0.2, balanced: true}
+  safn: {joint_pass: true, norm_weight: 0.05, entropy_weight: 0.0, backbone_lr_factor: 1.0}
+  ar:
+    joint_pass: true
+    entropy_weight: 0.1
+    entropy_from: 0.0 # the progress at which the entropy term starts
+    rho: 5.0 # how far the weights may stray from 1, at first
+    critic_steps: 3000
+    weight_decay: 0.001
+  csdn: {joint_pass: true, entropy_weight: 0.1, periods: 20, weight_decay: 0.001}
+  ba3us: {entropy_weight: 0.1, complement_weight: 1.0, periods: 10, weight_decay: 0.001}
+  shot:
+    epochs: 15 # on the target, after training on the source
+    diversity_weight: 0.0
+    cluster_weight: 0.3
+    more_rows_than: 10 # a class takes part in clustering if it is predicted for more rows
+    batch_size: 64
+    weight_decay: 0.001
+  bifine:
+    joint_pass: true
+    domain_weight: 2.0
+    entropy_weight: 0.2
+    balanced: true
+    spw: true # w1
+    csd: true # w2 and L_ssd
+    separation_weight: 0.1
+    # The readings of what the paper leaves open: docs/methods.md.
+    separation_over_pairs: mean # or sum
+    similarity: clamped # softmax, clamped, clamped_mean, nearest or shifted
+    temperature: 0.05 # of the softmax
+    centred: false # subtract the mean centroid before taking cosines
+    smoothing: 0.0 # momentum of w2 across steps
+    warm_up: 0.0 # the progress until which w2 stays 1
+    floor: 0.0 # of w2, as a share of its largest entry
+    weights_auxiliary: false # weight the auxiliary classifier by w, and add its target entropy
+  safe: {train_backbone: false, snapshots: 0}
+
+# Settings that a baseline's authors give for some tasks only. They override all the others.
+special_cases:
+  - when: {protocol: closed}
+    methods: {shot: {diversity_weight: 1.0, more_rows_than: 0}}
+  - when: {set: office31}
+    methods: {safn: {entropy_weight: 0.1}, ba3us: {complement_weight: 5.0}}
+  - when: {set: office31, target: amazon}
+    methods: {pada: {lr: 0.003}}
+  - when: {set: office31, source: amazon, target: dslr}
+    methods: {ar: {lr: 0.003, entropy_from: 0.333, rho: 10.0}}
+  - when: {set: office31, source: amazon, target: webcam}
+    methods: {ar: {lr: 0.003, entropy_from: 0.333, rho: 3.0}}
+
+# The settings among which the target `tune` chooses, without target labels.
+tuning:
+  row: bifine
+  grid: {lr: [0.001, 0.003], separation_weight: [0.1, 1.0]}
 
 rows: all # or a list of the entries above, to run only those
 
@@ -124,7 +199,14 @@ presets:
       bottleneck_width: 64
       hidden_width: 64 # of discriminators, and of MCD's and MDD's heads
     training: {steps: 200, lr: 0.01, backbone_lr_factor: 1.0, mixed_precision: false}
-    methods: {}
+    methods:
+      safe: {train_backbone: true}
+    partial_training: {steps: 300, lr: 0.01}
+    partial_methods:
+      drmea: {lr: 0.001}
+      san: {discriminator_width: 32}
+      ar: {critic_steps: 100}
+      safe: {train_backbone: true}
     resources: # of one training run
       threads: 1
       gpu_slots: 4 # runs that share one GPU of this machine
@@ -132,7 +214,7 @@ presets:
       mem_mb: 2000
       minutes: 10
 
-  frozen: # real X-rays, on a pretrained backbone's features: a laptop
+  frozen: # real images, on a pretrained backbone's features: a laptop
     model:
       backbone: resnet50.tv_in1k
       pretrained: true
@@ -144,9 +226,19 @@ presets:
       hidden_width: 1024
     training: {steps: 500, batch_size: 64, lr: 0.01}
     methods: {}
+    partial_training: {}
+    partial_methods:
+      dan: {lr: 0.003}
+      dann: {lr: 0.01}
+      drmea: {lr: 0.0003}
+      san: {lr: 0.003, discriminator_width: 128}
+      pada: {lr: 0.01}
+      ar: {lr: 0.01, critic_steps: 300}
+      csdn: {lr: 0.0001}
+      shot: {lr: 0.01}
     resources: {threads: 1, gpu_slots: 4, gpus: 1, mem_mb: 8000, minutes: 30}
 
-  paper: # real X-rays, fine-tuned as in the paper: a GPU
+  paper: # real images, fine-tuned as in the papers: a GPU
     model:
       backbone: resnet50.tv_in1k
       pretrained: true
@@ -163,4 +255,16 @@ presets:
       mdd: {lr: 0.004}
       daln: {lr: 0.01}
       cst: {lr: 0.005, batch_size: 28}
+    partial_training: {steps: 10000}
+    partial_methods:
+      dan: {lr: 0.003}
+      dann: {lr: 0.01}
+      drmea: {lr: 0.0003, backbone_lr_factor: 0.0667, steps: 4000}
+      san: {lr: 0.003}
+      pada: {lr: 0.01}
+      ar: {lr: 0.01, steps: 3000}
+      csdn: {lr: 0.0001}
+      ba3us: {steps: 2000}
+      shot: {lr: 0.01, steps: 3000}
+      bifine: {steps: 1000}
     resources: {threads: 4, gpu_slots: 1, gpus: 1, mem_mb: 16000, minutes: 240}

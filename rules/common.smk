@@ -28,7 +28,9 @@ def plain_errors():
 with plain_errors():
     PARAMS = validate(config)
     LISTED = catalog.listed(PARAMS)
-    PLANNER = Planner(PARAMS)  # does nothing until a rule asks it
+    GROUPS = catalog.groups(PARAMS)
+    TARGETS = set(workflow.dag_settings.targets) - {"all"} or PARAMS.reports
+    PLANNER = Planner(PARAMS, TARGETS)  # does nothing until a rule asks it
 RESOURCES = PARAMS.active.resources
 
 # Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this one.
@@ -58,15 +60,15 @@ def files_of(reports):
     return [file for report in reports for file in report.files]
 
 
-def wait_for_data():
+def wait_for(preparation):
     """Runs are keyed by their data's content, so new or changed data are read before planning."""
-    if PLANNER.preparation:
-        checkpoints.prepared.get(job=PLANNER.preparation)
+    if preparation:
+        checkpoints.prepared.get(job=preparation)
 
 
 def training_inputs(wildcards):
     with plain_errors():
-        wait_for_data()
+        wait_for(PLANNER.prepare(PLANNER.domains_at_hand))
         return PLANNER.input_jobs()
 
 

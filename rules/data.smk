@@ -29,7 +29,7 @@ rule preprocess:
 
 
 checkpoint prepared:
-    """Every data set is read and pinned. No run is planned, let alone trained, before this."""
+    """A report's data are read and pinned. None of its runs is planned, let alone trained, before this."""
     localrule: True
     input:
         needs("prepared"),

@@ -1,24 +1,17 @@
 # No other rule depends on these: a download this large starts only when it is asked for by name.
 # They declare no output, because Snakemake would delete it, and with it the means to resume.
+from safeshift.cli.data import OpenSet
 
+for open_set in OpenSet:
 
-rule download_nih:
-    """Download NIH ChestX-ray14 (45 GB) into the data root."""
-    localrule: True
-    params:
-        data_root=lambda wildcards: str(PARAMS.data_root),
-    log:
-        "logs/download/nih.log",
-    shell:
-        "safeshift download nih --data-root {params.data_root:q}" + LOGGED
-
-
-rule download_openi:
-    """Download Open-i (1.4 GB) into the data root."""
-    localrule: True
-    params:
-        data_root=lambda wildcards: str(PARAMS.data_root),
-    log:
-        "logs/download/openi.log",
-    shell:
-        "safeshift download openi --data-root {params.data_root:q}" + LOGGED
+    rule:
+        name:
+            f"download_{open_set}"
+        localrule: True
+        params:
+            name=open_set.value,
+            data_root=lambda wildcards: str(PARAMS.data_root),
+        log:
+            f"logs/download/{open_set}.log",
+        shell:
+            "safeshift download {params.name} --data-root {params.data_root:q}" + LOGGED

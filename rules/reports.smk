@@ -3,8 +3,7 @@ def planned(report):
 
     def inputs(wildcards):
         with plain_errors():
-            if report.cells(PARAMS):
-                wait_for_data()
+            wait_for(PLANNER.preparation(report))
             return PLANNER.report_inputs(report)
 
     return inputs
@@ -15,10 +14,10 @@ def while_data_change(report):
 
     def inputs(wildcards):
         with plain_errors():
-            if not (report.cells(PARAMS) and PLANNER.preparation):
+            if not (preparation := PLANNER.preparation(report)):
                 return []
         PLANNER.outdated.add(report.name)
-        return [jobs.request_path("prepared", PLANNER.preparation).as_posix()]
+        return [jobs.request_path("prepared", preparation).as_posix()]
 
     return inputs
 

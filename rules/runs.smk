@@ -61,25 +61,25 @@ rule embed:
         "safeshift step embed" + ON_DEVICE + LOGGED
 
 
-rule spectra:
-    """Singular values of a few hundred images' features: too little work to queue for."""
+rule analyse:
+    """Singular values or t-SNE of a sample's features: too little work to queue for."""
     localrule: True
     input:
-        needs("spectra"),
-        request=request("spectra"),
+        needs("analyse"),
+        request=request("analyse"),
     output:
-        marker("spectra"),
+        marker("analyse"),
     log:
-        log_of("spectra"),
+        log_of("analyse"),
     threads: RESOURCES.threads
     params:
         gpu_slots=RESOURCES.gpu_slots,
     shell:
-        "safeshift step spectra" + ON_DEVICE + LOGGED
+        "safeshift step analyse" + ON_DEVICE + LOGGED
 
 
 rule evaluate:
-    """Score the runs of one task. Only this rule reads the target's labels."""
+    """Score the runs of one task. Training is never told the target's labels."""
     localrule: True
     input:
         needs("evaluate"),

@@ -15,3 +15,9 @@ def scratch(tmp_path, monkeypatch):
     """An empty working directory, since caches and results have relative paths."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """`adapt` must not touch the cache of whoever runs the tests."""
+    monkeypatch.setenv("SAFESHIFT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

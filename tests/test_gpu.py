@@ -5,14 +5,15 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
-from safeshift.training.batches import Batches, Pool
+from safeshift.training.batches import Pool
 from safeshift.training.device import choose_device
 from safeshift.training.feed import Feed
+from safeshift.training.learn import Learner, Source
 from safeshift.training.loop import take_step
-from safeshift.training.network import build_method
 from safeshift.training.optimiser import Optimiser
 
 from support.shift import CPU, FROZEN, METHODS, MODEL, Shift, interrupt_at
@@ -72,10 +73,11 @@ def test_only_linear_algebra_makes_a_step_wait_for_the_gpu(method, gpu):
     shift = Shift()
     spec = shift.spec(method, mixed_precision=True)
     source, target = (Feed.open(inputs, MODEL, gpu) for inputs in (shift.source, shift.target))
-    labels, rows = shift.source_labels.read(), np.arange(40)
-    batches = Batches(Pool(source, rows), labels, Pool(target, rows), spec.training, 0)
-    network = build_method(spec, source)
+    source = Source("source", source, shift.source_labels.read(), pd.Series(range(60)))
+    learner = Learner(spec.design, source, Pool(target, np.arange(40)))
+    network, batches = learner.method, learner.batches()
     optimiser = Optimiser(network, spec.training)
+    network.before_step(0, learner.survey)
     take_step(network, optimiser, batches[0])
     torch.cuda.set_sync_debug_mode("warn")
     try:
@@ -86,3 +88,13 @@ def test_only_linear_algebra_makes_a_step_wait_for_the_gpu(method, gpu):
         torch.cuda.set_sync_debug_mode("default")
     lines = [linecache.getline(wait.filename, wait.lineno) for wait in waits]
     assert [line for line in lines if "torch.linalg" not in line] == []
+
+
+@cuda_only
+def test_a_compiled_run_learns_and_repeats(gpu, monkeypatch):
+    monkeypatch.setattr("safeshift.training.device.COMPILED_FROM_STEPS", 1)
+    shift, settings = Shift(), {"device": gpu, "steps": 60, "mixed_precision": True}
+    first, again = (shift.run("dann", name, **settings) for name in ("first", "again"))
+    assert torch._dynamo.utils.counters["frames"]["ok"] > 0
+    assert shift.auroc(first) > 0.9
+    assert shift.outcome(first) == shift.outcome(again)

@@ -8,15 +8,35 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from safeshift.methods import cdan, cst, daln, dca, mcd, mdd
-from safeshift.methods.parts import curriculum, losses, schedules
+from safeshift.evaluation import metrics, validators
+from safeshift.methods import (
+    ba3us,
+    bifine,
+    cdan,
+    csdn,
+    cst,
+    daln,
+    dan,
+    dca,
+    drmea,
+    etn,
+    iwan,
+    mcd,
+    mdd,
+    pada,
+    safn,
+    san,
+    shot,
+)
+from safeshift.methods.parts import curriculum, losses, reweighting, schedules
 from safeshift.methods.parts.base import Batch
 from safeshift.models.layers import reverse_gradient
 
 from support.shift import METHODS
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_losses.json").read_text())
-CASES = [case for case in REFERENCE["cases"] if case["method"] in (*METHODS, "shared")]
+OTHERS = "shared", "iwcv", "dev", "validators", "class_ami"
+CASES = [case for case in REFERENCE["cases"] if case["method"] in (*METHODS, *OTHERS)]
 
 
 def two_logits(z):
@@ -114,6 +134,127 @@ def check_dca_mixup(x_s, x_t, labels_s, logit_t, mix, v, threshold):
 def check_dca_spectral(features_s, labels_s):
     csd, dsd = dca.spectral_debiasing(features_s, labels_s, classes=2)
     return {"csd": csd, "dsd": dsd, "grad_features_s": gradient(csd + dsd, features_s)}
+
+
+def check_dan_mmd(features_s, features_t, bandwidth_factors):
+    assert list(dan.BANDWIDTHS) == bandwidth_factors
+    return {"loss": dan.squared_mmd(torch.cat([features_s, features_t]))}
+
+
+def check_drmea_grassmann(features_s, features_t):
+    return {"loss": drmea.grassmann_distance(features_s, features_t)}
+
+
+def check_drmea_structure(features_s, labels_s, source_mean, features_t, logits_t, class_means):
+    return {
+        "inter": drmea.inter_class(features_s, labels_s, source_mean, classes=3),
+        "intra": drmea.intra_class(features_t, logits_t, class_means),
+    }
+
+
+def check_san_terms(features_s, features_t, logits_s, logits_t, V):
+    f, z = torch.cat([features_s, features_t]), torch.cat([logits_s, logits_t])
+    return {
+        "domain": san.selective_domain_loss(lambda x: x @ V[:, :, None], f, z, 1.0),
+        "class_weights": san.class_weights(z.softmax(1)),
+        "entropy": losses.entropy(z).mean(),
+    }
+
+
+def check_pada_terms(logits_t, logits_s, labels_s, d_s, d_t):
+    g = pada.class_weights(logits_t)
+    d = torch.cat([d_s, d_t]).logit()
+    return {"class_weights": g, **pada.weighted_terms(logits_s, labels_s, d, g)}
+
+
+def check_iwan_terms(d1_s, d_s, d_t):
+    w, d = iwan.importance(d1_s.logit()), torch.cat([d_s, d_t]).logit()
+    return {"weights": w, "domain": losses.source_weighted_domain_loss(d, w)}
+
+
+def check_etn_terms(logits_s, labels_s, logits_t, aux_logits_s, aux_logits_t, d_s, d_t):
+    method = SimpleNamespace(
+        head=lambda f: f,
+        discriminator=lambda f: torch.cat([d_s, d_t]).logit(),
+        domain_weight=2,
+        entropy_weight=1,
+    )
+    w = losses.mean_one(etn.transferability(aux_logits_s))
+    z, aux = torch.cat([logits_s, logits_t]), torch.cat([aux_logits_s, aux_logits_t])
+    terms = etn.ETN.weighted_terms(method, Batch(logits_s, labels_s, logits_t, 0.5), z, aux, w)
+    return terms | {
+        "weights": w,
+        "aux_classification": terms["auxiliary_classification"],
+        "aux_domain": terms["auxiliary_domain"] / 10,
+    }
+
+
+def check_safn_norm(features, delta):
+    loss = safn.norm_growth(features)
+    return {"loss": loss, "grad_features": gradient(loss, features)}
+
+
+def check_ar_weights(critic_s, rho):
+    return {"weights": reweighting.lowest_scoring_weights(critic_s.detach(), rho)}
+
+
+def check_csdn_terms(logits_1, logits_2, theta, progress):
+    p = logits_1.softmax(1), logits_2.softmax(1)
+    gaps = csdn.sliced_gaps(*p, theta)
+    return {
+        "swd": gaps.sum(),
+        "swd_weighted": (csdn.ambiguity(*p) * gaps).sum(),
+        "class_weights": csdn.class_weights(torch.stack([logits_1, logits_2], 1), progress),
+    }
+
+
+def check_bifine_weights(centroids, features_t, aux_logits_s, labels_s):
+    """The first reading. test_partial_steps.py works the one that is kept."""
+    w2 = bifine.class_similarity(F.normalize(features_t) @ F.normalize(centroids).T, "clamped", 1)
+    method = SimpleNamespace(spw=True, w2=w2, floor=0)
+    return {"w2": w2, "weights": bifine.BiFine.weights(method, aux_logits_s, labels_s)}
+
+
+def check_bifine_centroids(centroids, features_s, labels_s, momentum):
+    c, seen = bifine.moved_centroids(centroids, torch.ones(3, 1).bool(), features_s, labels_s)
+    return {"centroids": c, "ssd": bifine.separation(c, seen, "mean")}
+
+
+def check_ba3us_terms(logits_s, labels_s, class_weights, labels_extra, **rows):
+    z = torch.cat([logits_s, rows["logits_extra"], rows["logits_t"]])
+    d = torch.cat([rows["d_s"], rows["d_extra"], rows["d_t"]]).logit()
+    g_y = class_weights[torch.cat([labels_s, labels_extra])]
+    return {
+        "complement": ba3us.complement_entropy(logits_s, labels_s, class_weights),
+        "domain": ba3us.balanced_domain_loss(d, z, g_y, len(logits_s)),
+    }
+
+
+def check_shot_information(logits_t):
+    return {"loss": shot.information_loss(logits_t, diversity_weight=1)}
+
+
+def array(tensor):
+    return tensor.detach().double().numpy()
+
+
+def check_iwcv_risk(d_s, errors, n_source, n_target, risk=validators.iwcv_risk):
+    w = validators.importance_weights(array(d_s.logit()), n_source, n_target)
+    return {"risk": risk(w, array(errors))}
+
+
+def check_dev_risk(**inputs):
+    return check_iwcv_risk(**inputs, risk=validators.dev_risk)
+
+
+def check_validator_scores(logits_t, temperature):
+    p = metrics.softmax(array(logits_t))
+    scores = {name: getattr(validators, name)(p) for name in ("infomax", "bnm", "snd")}
+    return scores | {"entropy": -validators.mean_entropy(p)}
+
+
+def check_class_ami(features_t, logits_t):
+    return {"score": validators.class_ami(array(features_t), array(logits_t))}
 
 
 check_dca_mixup_none_selected = check_dca_mixup

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safeshift.errors import SafeshiftError
+
 KEY_LENGTH = 16
 
 
@@ -22,6 +24,15 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_errors() -> Iterator[None]:
+    """A full disk or a forbidden folder is the user's to mend, and needs no traceback."""
+    try:
+        yield
+    except OSError as error:
+        raise SafeshiftError(str(error)) from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 # A method's options are checked in this namespace, so it offers Literal too.
-__all__ = ["BatchSize", "Count", "Fraction", "Literal", "Positive", "Probability", "Weight"]
+__all__ = [
+    "BatchSize",
+    "Count",
+    "Fraction",
+    "Literal",
+    "Natural",
+    "Positive",
+    "Probability",
+    "Weight",
+]
 
 
 class Bounds:
@@ -17,6 +26,7 @@ class Bounds:
         return {**handler(source), **self.limits}
 
 
+Natural = Annotated[int, Bounds(ge=0)]
 Count = Annotated[int, Bounds(ge=1)]
 BatchSize = Annotated[int, Bounds(ge=2)]  # BatchNorm needs two rows
 Positive = Annotated[float, Bounds(gt=0, allow_inf_nan=False)]

@@ -16,10 +16,16 @@ class LogLines(tqdm):  # type: ignore[type-arg]
 
 
 def progress(task: str, total: int, unit: str, initial: int = 0) -> "tqdm[Any]":
-    counts: dict[str, Any] = {"desc": task, "total": total, "unit": unit, "initial": initial}
+    """A total of 0 is unknown."""
+    counts: dict[str, Any] = {
+        "desc": task,
+        "total": total or None,
+        "unit": unit,
+        "initial": initial,
+    }
     if sys.stderr.isatty():
         return tqdm(**counts)
-    return LogLines(**counts, mininterval=10, bar_format=LOG_LINE, leave=False)
+    return LogLines(**counts, mininterval=10, bar_format=LOG_LINE if total else None, leave=False)
 
 
 def say(message: str) -> None:

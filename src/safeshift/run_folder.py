@@ -31,8 +31,16 @@ class RunFolder:
     def source_predictions(self) -> Path:
         return self.path / "predictions" / "source_holdout.csv"
 
-    def predictions(self, target: Inputs) -> Path:
-        return self.path / "predictions" / f"{target.cohort.domain}-{key_of(asdict(target))}.csv"
+    def predictions(self, target: Inputs, unadapted: bool = False) -> Path:
+        name = f"{target.cohort.domain}-{key_of(asdict(target))}{'-unadapted' * unadapted}"
+        return self.path / "predictions" / f"{name}.csv"
+
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"{step:07d}.safetensors"
+
+    @property
+    def snapshots(self) -> list[Path]:
+        return sorted(self.path.glob("snapshots/[0-9]*.safetensors"))
 
     @property
     def record(self) -> Path:

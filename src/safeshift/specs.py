@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from safeshift.data.cohort import Cohort, Labels
-from safeshift.kinds import BatchSize, Count, Fraction, Positive, Weight
+from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Weight
 
 SMALL_BACKBONE = "small"
 
@@ -33,6 +33,7 @@ class TrainingSettings:
     schedule_steps: Count | None
     mixed_precision: bool
     source_holdout: Fraction
+    snapshots: Natural = 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,18 @@ class Inputs:
 
 
 @dataclass(frozen=True)
+class Design:
+    """A network and how it is trained, whatever the data."""
+
+    method: str
+    options: dict[str, Any]
+    seed: int
+    classes: int
+    model: ModelSettings
+    training: TrainingSettings
+
+
+@dataclass(frozen=True)
 class RunSpec:
     method: str
     options: dict[str, Any]
@@ -56,9 +69,14 @@ class RunSpec:
     classes: int
     source: Inputs
     source_labels: Labels
-    target: Inputs | None  # None for a method that does not adapt
+    target: Inputs | None  # None if the run neither adapts nor takes snapshots
     model: ModelSettings
     training: TrainingSettings
+    related_labels: tuple[Labels, ...] = ()  # the source's other findings, if the method uses them
+
+    @property
+    def design(self) -> Design:
+        return Design(self.method, self.options, self.seed, self.classes, self.model, self.training)
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "RunSpec":
@@ -68,5 +86,6 @@ class RunSpec:
             "target": value["target"] and Inputs.from_json(value["target"]),
             "model": ModelSettings(**value["model"]),
             "training": TrainingSettings(**value["training"]),
+            "related_labels": tuple(Labels(**other) for other in value.get("related_labels", ())),
         }
         return cls(**value | nested)

@@ -3,10 +3,12 @@
 import hashlib
 import io
 import shutil
+import subprocess
 import tarfile
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 import typer
@@ -15,12 +17,15 @@ from typer.testing import CliRunner
 
 from safeshift.cli import data as commands
 from safeshift.data import sources, transfer
-from safeshift.data.download import download
+from safeshift.data.check import inspect_objects
+from safeshift.data.download import download, download_objects
+from safeshift.data.object_sets import OBJECT_SETS
 from safeshift.data.sets.registry import HOSPITALS, open_data_set
 from safeshift.data.sources import RemoteFile, Source
 from safeshift.errors import SafeshiftError
 
 from support.layouts import archive, write_nih, write_openi
+from support.objects import write_class_folders
 
 pytestmark = pytest.mark.timeout(30)
 
@@ -289,8 +294,41 @@ def test_the_command_gets_openi_with_a_view_table(server, tmp_path, monkeypatch,
 
 
 def test_every_published_table_is_saved_under_a_name_that_its_reader_knows():
-    assert set(sources.SOURCES) == set(commands.OpenSet)
+    assert {*sources.SOURCES, *sources.OBJECT_SOURCES} == set(commands.OpenSet)
     for name, source in sources.SOURCES.items():
         known = HOSPITALS[name].table_names
         assert source.tables.keys() == known.keys()
         assert all(file.name in known[table] for table in known for file in source.tables[table])
+
+
+@pytest.fixture
+def office(server, tmp_path):
+    """The four zips, with git's blob ids and no sizes."""
+    write_class_folders(tmp_path / "original", "office_caltech", count=1)
+    files = {}
+    for folder in sorted((tmp_path / "original").iterdir()):
+        packed = shutil.make_archive(tmp_path / folder.name, "zip", folder.parent, folder.name)
+        blob = subprocess.check_output(["git", "hash-object", packed], text=True).strip()
+        file = server.publish(f"{folder.name}.zip", Path(packed).read_bytes())
+        files[folder.name] = replace(file, size=0, checksum=blob, algorithm=sources.GIT_BLOB)
+    return files
+
+
+def test_an_object_set_is_fetched_once_and_resumes_without_a_known_size(server, office, tmp_path):
+    server.faults["dslr.zip"] = ["cut"]
+    for _ in range(2):
+        download_objects("office_caltech", tmp_path / "data", office)
+    assert (server.starts("amazon.zip"), server.starts("dslr.zip")) == ([0], [0, 100])
+    assert inspect_objects(OBJECT_SETS["office_caltech"], tmp_path / "data").status == "ready"
+
+
+@pytest.mark.parametrize("fault", [404, "page", "page as a file", "corrupt"])
+def test_a_failed_zip_leaves_its_domain_missing_until_a_later_run(server, office, tmp_path, fault):
+    server.faults["webcam.zip"] = [fault]
+    with pytest.raises(SafeshiftError, match=r"webcam\.zip could not be downloaded"):
+        download_objects("office_caltech", tmp_path / "data", office)
+    assert "Missing: webcam" in str(
+        inspect_objects(OBJECT_SETS["office_caltech"], tmp_path / "data")
+    )
+    download_objects("office_caltech", tmp_path / "data", office)
+    assert inspect_objects(OBJECT_SETS["office_caltech"], tmp_path / "data").status == "ready"

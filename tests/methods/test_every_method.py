@@ -1,27 +1,50 @@
 """What holds for every file in safeshift/methods, so that a new method inherits these tests."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from safeshift.methods.parts.base import Batch, Setup
-from safeshift.models.backbones import build_backbone
+from safeshift.methods.parts.base import Batch
 from safeshift.training.loop import DivergedError, take_step
 from safeshift.training.network import method_class
 from safeshift.training.optimiser import Optimiser, differentiate
 
-from support.shift import FROZEN, METHODS, MODEL, TRAINING, Shift, interrupt_at, options_of
+from support.shift import (
+    FROZEN,
+    LOOP_METHODS,
+    METHODS,
+    MODEL,
+    TRAINING,
+    Shift,
+    interrupt_at,
+    learner_on,
+)
+
+PARTIAL_METHODS = ("san", "pada", "iwan", "etn", "safn", "ar", "csdn", "ba3us", "shot", "bifine")
 
 pytestmark = [pytest.mark.usefixtures("scratch"), pytest.mark.timeout(120)]
 every_method = pytest.mark.parametrize("method", METHODS)
+every_loop_method = pytest.mark.parametrize("method", LOOP_METHODS)
 both_models = pytest.mark.parametrize("model", [MODEL, FROZEN], ids=["pixels", "frozen"])
 
 
-def on_features(method):
-    torch.manual_seed(0)
-    return method_class(method)(Setup(nn.Identity(), 6, True, 2, 8, 8), **options_of(method))
+def ready_for_a_step(method, x, classes=2):
+    """The method and a batch, in the middle of a run, when every term is on."""
+    model = FROZEN if x.ndim == 2 else MODEL
+    learner = learner_on(method, x, np.arange(len(x)) % classes, x, model, steps=10, batch_size=8)
+    for step in (0, 5):
+        take_step(learner.method.train(), *begin_step(learner, step))
+    _, batch = begin_step(learner, 7)
+    return learner.method, batch
+
+
+def begin_step(learner, step):
+    learner.method.before_step(step, learner.survey)
+    return Optimiser(learner.method, replace(TRAINING, lr=1e-6)), learner.batches()[step]
 
 
 @every_method
@@ -31,7 +54,7 @@ def test_it_learns_across_a_small_shift(method, model):
     assert shift.auroc(shift.run(method, steps=60)) > 0.9
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if method_class(name).adapts])
+@pytest.mark.parametrize("method", [name for name in LOOP_METHODS if method_class(name).adapts])
 def test_the_target_changes_what_it_learns(method):
     """BatchNorm's running statistics would differ anyway, so only a learned weight counts."""
     first_layer = "backbone.body.0.weight"
@@ -65,17 +88,18 @@ def test_one_seed_gives_the_same_bytes_and_another_does_not(method, model):
     first, again = (shift.outcome(shift.run(method, name)) for name in ("first", "again"))
     other = shift.outcome(shift.run(method, "other", seed=1))
     assert first == again
-    assert all(a != b for a, b in zip(first, other, strict=True))
+    if method in LOOP_METHODS or not model.frozen:  # a fit in closed form has nothing random
+        assert all(a != b for a, b in zip(first, other, strict=True))
 
 
 @every_method
 def test_an_interrupted_run_resumes_to_the_same_bytes(method, monkeypatch, capsys):
     shift = Shift()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        interrupt_at(5, patch)
+        interrupt_at(7, patch)
         shift.run(method, "stopped", checkpoint_seconds=0)
     resumed = shift.run(method, "stopped")
-    assert "resuming at step 5" in capsys.readouterr().err
+    assert "resuming at step 7" in capsys.readouterr().err
     assert shift.outcome(resumed) == shift.outcome(shift.run(method, "whole"))
     assert not resumed.checkpoint.exists()
 
@@ -96,30 +120,42 @@ def test_a_diverged_run_fails_naming_the_step(method, scratch):
 
 
 @every_method
+def test_it_learns_several_classes_of_which_the_target_lacks_some(method):
+    random = np.random.default_rng(0)
+    means, y_s, y_t = random.normal(0, 2, (5, 12)), np.arange(200) % 5, np.arange(90) % 3 * 2
+    x_s, x_t = ((means[y] + random.normal(0.3, 0.7, (len(y), 12))).astype("f") for y in (y_s, y_t))
+    learner = learner_on(method, x_s, y_s, x_t + 0.3, steps=100, balanced=False)
+    learner.train("")
+    rows, held_out = learner.finish()
+    assert (held_out.argmax(1) == y_s[rows]).mean() > 0.9
+    # The closed-set methods force the target onto all five classes, so only they may suffer.
+    floor = 0.9 if method in (*PARTIAL_METHODS, "source_only", "safe") else 0.5
+    assert (learner.survey.target(learner.method).argmax(1).numpy() == y_t).mean() > floor
+
+
+@every_loop_method
 @pytest.mark.parametrize("rows", ["spread", "identical"])
-def test_saturated_logits_give_finite_losses_and_gradients(method, rows):
-    network = on_features(method)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_saturated_logits_give_finite_losses_and_gradients(method, rows, classes):
+    x = np.random.default_rng(0).normal(size=(18, 6)) if rows == "spread" else np.ones((18, 6))
+    network, batch = ready_for_a_step(method, x.astype("f"), classes)
     for layer in network.modules():
-        if isinstance(layer, nn.Linear) and layer.out_features == 1:
+        if isinstance(layer, nn.Linear) and layer.out_features in (1, classes):
             layer.weight.data *= 500
-            layer.bias.data.fill_(100)
-    x = torch.randn(16, 6) if rows == "spread" else torch.ones(16, 6)
-    for phase in network.phases(Batch(x[:8], torch.arange(8) % 2, x[8:], 0.5)):
+            layer.bias.data[-1] = 100
+    for phase in network.phases(batch):
         terms, gradients = differentiate(phase, list(network.parameters()))
         assert all(value.isfinite().all() for value in [*terms.values(), *gradients.values()])
 
 
-@every_method
-@pytest.mark.parametrize("shape", [(8, 6), (8, 3, 8, 8)], ids=["frozen", "pixels"])
+@every_loop_method
+@pytest.mark.parametrize("shape", [(18, 6), (18, 10, 10, 3)], ids=["frozen", "pixels"])
 def test_a_step_reads_no_value_from_the_device(method, shape):
     """Tensors on the meta device have no values, so a read-back, or a stray CPU tensor, raises."""
-    network = on_features(method)
-    if len(shape) == 4:
-        backbone = build_backbone(MODEL, torch.float32)
-        setup = Setup(backbone, backbone.width, False, 2, 8, 8)
-        network = method_class(method)(setup, **options_of(method))
-    x, y = torch.empty(shape, device="meta"), torch.empty(8, dtype=torch.long, device="meta")
+    x = np.random.default_rng(0).integers(256, size=shape).astype("f" if len(shape) == 2 else "B")
+    network, batch = ready_for_a_step(method, x, classes=3)
+    moved = {k: v.to("meta") if torch.is_tensor(v) else v for k, v in vars(batch).items()}
     optimiser = Optimiser(network.to("meta"), TRAINING)
     optimiser.descend = lambda gradients, lr: None  # the fused kernel has no meta version
-    terms = take_step(network, optimiser, Batch(x, y, x, 0.5))
+    terms = take_step(network, optimiser, Batch(**moved))
     assert terms["classification"].is_meta

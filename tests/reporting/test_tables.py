@@ -45,7 +45,7 @@ def manifest(findings=("atelectasis", "edema")):
                 }
                 path = Path(f"{len(cells)}.json")
                 path.write_text(json.dumps(score))
-                cell = {"row": row, "finding": finding, "source": source, "target": target}
+                cell = {"row": row, "problem": finding, "source": source, "target": target}
                 cells.append(cell | {"seed": seed, "score": str(path)})
     counts = {finding: {"positive": 10, "labelled": 100} for finding in findings}
     Path("counts.json").write_text(json.dumps({"label_counts": counts}))
@@ -60,6 +60,7 @@ def manifest(findings=("atelectasis", "edema")):
         "recipes": {
             r: {"training": {"steps": 500, "batch_size": 64}} for r in ("source_only", "dca")
         },
+        "partial_recipes": {},
         "pins": {"nih": pin, "openi": pin},
         "label_counts": {"nih": "counts.json"},
         "cells": cells,

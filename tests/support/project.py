@@ -22,10 +22,13 @@ TABLE = "reports/table3.csv"
 SMALL = {"backbone": "small", "pretrained": False, "image_size": 16, "crop": 16}
 SMALL |= {"bottleneck_width": 8, "hidden_width": 8}
 FEW_STEPS = {"training": {"steps": 6, "batch_size": 8}, "resources": {"threads": 1}}
+FEW_STEPS |= {"partial_training": {"steps": 6, "batch_size": 8, "snapshots": 2}}
+FEW_STEPS |= {"partial_methods": {"bifine": {"steps": 6}}}
 TINY = {
     "preset": "paper",
     "hospitals": ["nih", "openi"],
     "rows": ["source_only", "dca"],
+    "reports": ["table3.csv"],
     "evaluation": {"resamples": 50},
     "presets": {"paper": {"model": SMALL, **FEW_STEPS}, "frozen": {"model": SMALL, **FEW_STEPS}},
 }
@@ -96,6 +99,16 @@ class Project:
 
     def snakemake(self, *arguments, ok=True):
         return self.run("snakemake", "--cores", "2", *(arguments or [TABLE]), ok=ok)
+
+    def train_in_one_process(self, *arguments):
+        """Many runs of six steps would spend all their time importing torch."""
+        self.snakemake("--dry-run", *arguments)
+        script = (
+            "from pathlib import Path; from safeshift.cli.steps import train\n"
+            "for request in Path('results/jobs/train').rglob('*.json'):\n"
+            "    request.with_suffix('.done').exists() or train(request)"
+        )
+        self.run("python", "-c", script)
 
     def due(self, *arguments):
         """The runs that a dry run would train."""

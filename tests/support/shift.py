@@ -14,18 +14,24 @@ from safeshift.data.cohort import CACHE, Cohort, Labels
 from safeshift.data.findings import FINDINGS
 from safeshift.data.preprocess import preprocess
 from safeshift.data.sets.base import DataSet
-from safeshift.data.store import RowStore
+from safeshift.data.store import Rows, RowStore
 from safeshift.evaluation.metrics import auroc
 from safeshift.evaluation.scores import labelled
+from safeshift.methods.parts.fitted import Fitted
 from safeshift.run_folder import RunFolder
-from safeshift.specs import Inputs, ModelSettings, RunSpec, TrainingSettings
+from safeshift.specs import Design, Inputs, ModelSettings, RunSpec, TrainingSettings
+from safeshift.training.batches import Batches, Pool
 from safeshift.training.embed import embed
+from safeshift.training.feed import Feed
+from safeshift.training.learn import Learner, Source
 from safeshift.training.network import method_class
 from safeshift.training.run import predict_target, train
 
 ROOT = Path(__file__).parents[2]
 PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
 METHODS = sorted(path.stem for path in (ROOT / "src/safeshift/methods").glob("[a-z]*.py"))
+LOOP_METHODS = [name for name in METHODS if not issubclass(method_class(name), Fitted)]
+QUICK = {"critic_steps": 3, "discriminator_width": 8, "train_backbone": True}
 CPU = torch.device("cpu")
 
 MODEL = ModelSettings("small", False, False, 10, 8, True, bottleneck_width=16, hidden_width=16)
@@ -48,7 +54,8 @@ class Folder(DataSet):
 
 def options_of(method):
     accepted = inspect.signature(method_class(method)).parameters
-    return {key: value for key, value in PARAMS["methods"][method].items() if key in accepted}
+    entry = PARAMS["methods"].get(method, PARAMS["partial_methods"].get(method)) | QUICK
+    return {key: value for key, value in entry.items() if key in accepted}
 
 
 def write_domain(name, count, background, model=MODEL, relabel=lambda labels: labels):
@@ -69,6 +76,10 @@ def write_domain(name, count, background, model=MODEL, relabel=lambda labels: la
     inputs = Inputs(Cohort(name, pin["cohort"]), str(pixels.folder))
     if model.frozen:
         embed(inputs, RowStore(CACHE / name / "features"), model, CPU)
+        for shard in (CACHE / name / "features").glob("*.npy"):
+            features = np.load(shard)
+            if features.std() < 0.3:  # a random network's are far smaller than a pretrained one's
+                np.save(shard, 30 * features)
         inputs = replace(inputs, store=str(CACHE / name / "features"))
     return inputs, Labels(name, pin["findings"]["edema"]["labels"])
 
@@ -113,10 +124,19 @@ class Shift:
         ]
 
 
+def learner_on(method, x_s, y_s, x_t, model=FROZEN, options=None, related=(), **training):
+    """A Learner for arrays of features or pixels, with no files."""
+    torch.set_num_threads(1)
+    source, target = (Feed(Rows(list(x)), model, CPU) for x in (x_s, x_t))
+    options = options_of(method) | (options or {})
+    design = Design(method, options, 0, int(y_s.max()) + 1, model, replace(TRAINING, **training))
+    patients = pd.Series(range(len(y_s)))
+    source = Source("source", source, y_s, patients, list(related))
+    return Learner(design, source, Pool(target, np.arange(len(x_t))))
+
+
 def interrupt_at(step, monkeypatch):
     """Make the loop stop, as at Ctrl-C, when it asks for that step's batch."""
-    from safeshift.training.batches import Batches
-
     original = Batches.__getitem__
 
     def batch(self, index):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,17 @@ from safetensors.torch import save_file
 from safeshift.data.cohort import Cohort
 from safeshift.data.pretrained import weights_path
 from safeshift.errors import SafeshiftError
+from safeshift.evaluation.class_scores import ClassScorer
 from safeshift.evaluation.metrics import sigmoid
 from safeshift.models.backbones import build_backbone
+from safeshift.models.inference import for_inference
+from safeshift.models.layers import Dropout
+from safeshift.run_folder import RunFolder
 from safeshift.training import device, feed
 from safeshift.training.batches import Batches, balanced_epochs, shuffled_epochs
-from safeshift.training.run import split_source
+from safeshift.training.run import train
 
-from support.shift import FROZEN, MODEL, ROOT, Shift, write_domain
+from support.shift import CPU, FROZEN, MODEL, ROOT, Shift, learner_on, write_domain
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -93,7 +98,10 @@ def test_balanced_training_reports_probabilities_at_the_sources_incidence():
 def test_a_source_with_one_class_and_an_empty_target_are_refused():
     shift = Shift()
     with pytest.raises(SafeshiftError, match="source has no image of class 1"):
-        split_source(shift.spec("dann"), np.zeros(60, dtype=int))
+        _, no_positives = write_domain("source", 60, 70, relabel=np.zeros_like)
+        train(
+            replace(shift.spec("dann"), source_labels=no_positives), RunFolder(Path()), CPU, 9, {}
+        )
     empty = Cohort.save("target", shift.target.cohort.read()[:0])
     shift.target = replace(shift.target, cohort=empty)
     with pytest.raises(SafeshiftError, match="no image to adapt on"):
@@ -136,6 +144,61 @@ def test_half_precision_stays_inside_the_backbone():
     mixed = backbone(images)
     assert mixed.dtype == torch.float32
     assert 0 < (mixed - exact).norm() < 0.05 * exact.norm()
+
+
+def test_folding_batchnorm_changes_features_by_rounding_only():
+    backbone = build_backbone(replace(MODEL, backbone="resnet18", crop=32), torch.float32)
+    images = torch.rand(4, 3, 32, 32)
+    backbone(images)  # so that the running statistics are not the trivial ones
+    expected = backbone.eval()(images)
+    folded = for_inference(backbone)
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
+    torch.testing.assert_close(folded(images), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_dropout_drops_each_unit_independently_half_the_time():
+    torch.manual_seed(0)
+    kept = Dropout()(torch.ones(20_000, 9))
+    assert set(kept.unique().tolist()) == {0, 2}
+    assert (torch.corrcoef(kept.T) - torch.eye(9)).abs().max() < 0.03
+    assert (kept.mean(0) - 1).abs().max() < 0.03
+    assert Dropout().eval()(kept) is kept
+
+
+def test_the_gpus_ways_of_feeding_give_the_same_batches():
+    pixels = np.random.default_rng(0).integers(256, size=(30, 10, 10, 3), dtype=np.uint8)
+    batches = learner_on("ba3us", pixels, np.arange(30) % 2, pixels[:20], MODEL).batches()
+    expected = [vars(batch) for batch in batches.stream(range(2, 6), ahead=False)]
+    for pool in (batches.source, batches.target):
+        pool.feed.keep_on_device()
+        pool.feed.rows = None
+    found = [vars(batch) for batch in batches.stream(range(2, 6), ahead=True)]
+    torch.testing.assert_close(found, expected, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_a_backbone_compiles_without_a_graph_break(precision):
+    backbone = build_backbone(replace(MODEL, backbone="resnet10t", crop=32), precision)
+    images = torch.rand(2, 3, 32, 32)
+    expected = backbone(images)
+    device.compile_backbone(backbone)  # lazy; this checks its options
+    backbone.compiled = torch.compile(backbone.compute, fullgraph=True, backend="eager")
+    with torch._dynamo.config.patch(suppress_errors=False):
+        torch.testing.assert_close(backbone(images), expected)
+
+
+def test_snapshots_change_no_weight_and_the_last_is_the_prediction():
+    shift = Shift()
+    plain, watched = shift.run("pada", "plain"), shift.run("pada", "watched", snapshots=2)
+    assert shift.outcome(watched) == shift.outcome(plain)
+    score = ClassScorer(shift.target, shift.target_labels).score(watched)
+    assert [snapshot["step"] for snapshot in score["snapshots"]] == [5, 10]
+    assert score["snapshots"][-1]["accuracy"] == score["accuracy"]
+    assert None not in score["snapshots"][-1]["validators"].values()
+
+
+def test_help_imports_nothing_heavy():
+    assert not imported_by("import safeshift.cli.main") & {"torch", "pandas", "numpy", "pydantic"}
 
 
 def imported_by(code):

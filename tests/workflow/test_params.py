@@ -9,7 +9,7 @@ from safeshift.training.network import method_class
 from safeshift.workflow import catalog, cells
 from safeshift.workflow.code import essence, run_code
 from safeshift.workflow.method_files import adapts, method_names, options_model
-from safeshift.workflow.params import load_params, merged, validate
+from safeshift.workflow.params import Case, load_params, merged, validate
 
 from support.project import ROOT
 
@@ -40,7 +40,20 @@ def params(**changes):
         ("methods: {dca: {threshold: 1.5}}", r"methods\.dca\.threshold: .*not 1\.5"),
         ("methods: {dca: {schedule: linear}}", r"methods\.dca\.schedule: "),
         ("methods: {st: {batch_size: 1}}", r"methods\.st\.batch_size: "),
-        ("methods: {dan: {}}", r"methods\.dan: there is no method"),
+        ("methods: {dn: {}}", r"methods\.dn: there is no method"),
+        (
+            "partial_methods: {etn: {entropy: 1}}",
+            r"partial_methods\.etn\.entropy: .*entropy_weight",
+        ),
+        ("partial_training: {snapshots: -1}", r"partial_training\.snapshots: "),
+        ("object_sets: [office32]", "object_sets: .*Did you mean 'office31'"),
+        ("object_tasks: [amazon->webcom]", "object_tasks: .*Did you mean 'amazon->webcam'"),
+        ("partial_classes: {imageclef: [brid]}", "partial_classes.imageclef: .*'bird'"),
+        ("special_cases: [{when: {set: office}, methods: {}}]", r"special_cases\.0\.when\.set: "),
+        (
+            "special_cases: [{when: {}, methods: {ar: {rho: 0}}}]",
+            r"special_cases\.0\.methods\.ar\.rho",
+        ),
         ("methods: {'=cmd': {method: dca}}", r"methods\.=cmd"),
         ("presets: {paper: {training: {steps: 0}}}", r"presets\.paper\.training\.steps: "),
         ("presets: {paper: {methods: {cst: {lr: -1}}}}", r"presets\.paper\.methods\.cst\.lr: "),
@@ -64,6 +77,19 @@ def test_settings_are_layered_from_general_to_particular():
     assert (variant.method, variant.training.lr, variant.training.steps) == ("dann", 0.5, 9)
 
 
+def test_a_special_case_applies_to_its_tasks_alone():
+    frozen = params(preset="frozen")
+    rates = [
+        frozen.recipe("pada", Case(name, "partial", "dslr", target)).training.lr
+        for name, target in [
+            ("office31", "amazon"),
+            ("office31", "webcam"),
+            ("office_caltech", "amazon"),
+        ]
+    ]
+    assert rates == [0.003, 0.01, 0.01]
+
+
 def test_values_as_the_command_line_gives_them():
     typed = params(seeds=["0", "2"], hospitals="nih, openi", methods={"dca": {"eta": "2e-4"}})
     assert (typed.seeds, typed.hospitals) == ([0, 2], ["nih", "openi"])
@@ -74,7 +100,6 @@ def test_values_as_the_command_line_gives_them():
 def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
     monkeypatch.chdir(ROOT)
     overlaid = load_params([], [path])
-    assert overlaid.domains == ["nih", "openi"]
     assert all(report.cells(overlaid) for report in catalog.listed(overlaid))
 
 
@@ -88,7 +113,9 @@ def test_a_methods_file_is_read_as_python_reads_it(method):
 def test_a_runs_key_covers_the_loop_and_its_method_and_no_other():
     covered = {name.removeprefix("safeshift.") for name in run_code("cdan")}
     assert covered >= {"methods.cdan", "methods.dann", "training.loop", "data.splits"}
-    assert not any(name.startswith(("reporting", "evaluation", "data.sets")) for name in covered)
+    assert not any(
+        name.startswith(("reporting", "evaluation.scores", "data.sets")) for name in covered
+    )
     assert not covered & {"methods.dca", "methods.parts.strong_view", "methods.parts.curriculum"}
 
 
@@ -114,7 +141,7 @@ def test_code_is_hashed_by_its_meaning():
 
 def test_the_whole_study_is_72_tasks_and_an_absent_task_has_a_stand_in():
     paper = params(preset="paper")
-    assert len({(c.finding, c.source, c.target) for c in cells.all_findings(paper)}) == 72
+    assert len({(c.problem, c.source, c.target) for c in cells.all_findings(paper)}) == 72
     assert cells.nearest_task(paper, "nih", "mimic") == ("nih", "mimic")
     two = params(preset="frozen", hospitals=["openi", "nih"])
     assert cells.nearest_task(two, "nih", "mimic") == ("nih", "openi")

@@ -1,10 +1,6 @@
 """Every report, on generated sets in the hospitals' own layouts."""
 
-import json
-import os
-import re
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -13,17 +9,16 @@ from PIL import Image
 from safeshift.data.findings import FINDINGS
 from safeshift.workflow.catalog import DCA
 
+from support.browser import look_at
 from support.project import TABLE
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
-
-INSPECTION = """<script>addEventListener("load", () => document.title = JSON.stringify({
+INSPECTION = """{
   sections: [...document.querySelectorAll("section")].map(section => section.id),
   drawn: [...document.images].filter(image => image.naturalWidth > 500).length,
   dead_links: [...document.links].filter(link => !document.querySelector(link.hash)).length,
   too_wide: document.documentElement.scrollWidth > innerWidth,
   table3: document.querySelector("#table3 tbody tr").innerText.split("\\t"),
-}))</script>"""
+}"""
 
 
 def test_four_hospitals_give_the_twelve_tasks_and_the_papers_600_runs(project):
@@ -58,11 +53,12 @@ def test_table_1_needs_only_label_files(project, raw):
 
 
 @pytest.mark.timeout(1200)
-def test_everything_builds_every_report_and_a_page_that_a_browser_shows(project, tmp_path):
+def test_dca_builds_every_report_and_a_page_from_x_rays_alone(project, tmp_path):
     project.configure(sensitivity_analysis={"spectral_weight": [0.0002], "eta": [1]})
-    run_requests_in_one_process(project)
-    project.snakemake("everything")
-    assert "Nothing to be done" in project.snakemake("dca").text
+    project.train_in_one_process("dca")
+    project.snakemake("dca")
+    assert "Nothing to be done" in project.snakemake("reports/index.html").text
+    assert "office31_amazon: no images" in project.snakemake("everything", ok=False).text
 
     assert list(project.table("reports/table2.csv").columns) == [*FINDINGS, "average"]
     ablation = project.table("reports/table6.csv").reset_index()
@@ -74,34 +70,10 @@ def test_everything_builds_every_report_and_a_page_that_a_browser_shows(project,
     assert [path.stem for path in figures] == [*(f"figure{n}" for n in "1235"), "reliability"]
     assert all(np.asarray(Image.open(path).convert("L")).std() > 10 for path in figures)
 
-    page = (project / "reports/index.html").read_text()
-    assert not re.search(r'(src|href)="(?!data:|#)', page)
-    if not BROWSER:
-        pytest.skip("the reports are built, but looking at the page needs chromium")
-    (tmp_path / "alone.html").write_text(page + INSPECTION)
-    assert look_at(tmp_path / "alone.html") == {
+    assert look_at(project / "reports/index.html", INSPECTION, tmp_path) == {
         "sections": [report.name for report in DCA],
         "drawn": len(figures),
         "dead_links": 0,
         "too_wide": False,
         "table3": ["source_only", *(f"{value:.2f}" for value in project.table().iloc[0])],
     }
-
-
-def run_requests_in_one_process(project):
-    """Fifty runs of six steps would spend all their time importing torch."""
-    project.snakemake("--dry-run", "everything")
-    script = (
-        "from pathlib import Path; from safeshift.cli.steps import train\n"
-        "for request in Path('results/jobs/train').rglob('*.json'): train(request)"
-    )
-    project.run("python", "-c", script)
-
-
-def look_at(page):
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", "--disable-quic"]
-    flags += [f"--user-data-dir={page.parent}/browser", "--window-size=900,700", "--dump-dom"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    dom = subprocess.run([BROWSER, *flags, page.as_uri()], capture_output=True, text=True).stdout
-    return json.loads(re.search("<title>(.*?)</title>", dom)[1])

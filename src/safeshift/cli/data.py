@@ -12,11 +12,15 @@ DATA_ROOT_HELP = "The folder that holds the sets. By default, data_root in param
 class OpenSet(StrEnum):
     NIH = "nih"
     OPENI = "openi"
+    OFFICE31 = "office31"
+    OFFICE_CALTECH = "office_caltech"
+    OFFICE_HOME = "office_home"
 
 
 def check(data_root: Annotated[Path | None, typer.Argument(help=DATA_ROOT_HELP)] = None) -> None:
     """Say what is there of each set, what is missing, and how to get it."""
-    from safeshift.data.check import inspect
+    from safeshift.data.check import inspect, inspect_objects
+    from safeshift.data.object_sets import REAL_SETS
     from safeshift.data.sets.registry import HOSPITALS, open_data_set
 
     own = {}
@@ -26,12 +30,11 @@ def check(data_root: Annotated[Path | None, typer.Argument(help=DATA_ROOT_HELP)]
         params = load_params([])
         data_root, own = data_root or params.data_root, params.own_hospitals
     typer.echo(f"Data root: {data_root}{'' if data_root.is_dir() else ' (no such folder)'}")
-    faulty = False
-    for name in (*HOSPITALS, *own):
-        inspection = inspect(open_data_set(name, data_root, own))
+    inspections = [inspect(open_data_set(name, data_root, own)) for name in (*HOSPITALS, *own)]
+    inspections += [inspect_objects(object_set, data_root) for object_set in REAL_SETS]
+    for inspection in inspections:
         typer.echo(f"\n{inspection}")
-        faulty |= inspection.faulty
-    if faulty:
+    if any(inspection.faulty for inspection in inspections):
         raise typer.Exit(1)
 
 
@@ -40,17 +43,23 @@ def download(
     data_root: Annotated[Path | None, typer.Option(help=DATA_ROOT_HELP)] = None,
 ) -> None:
     """Download, check and unpack an open set. Run it again to resume."""
-    from safeshift.data.check import inspect
+    from safeshift.data.check import inspect, inspect_objects
     from safeshift.data.download import download as download_set
+    from safeshift.data.download import download_objects
+    from safeshift.data.object_sets import OBJECT_SETS
     from safeshift.data.sets.registry import open_data_set
-    from safeshift.data.sources import SOURCES
+    from safeshift.data.sources import OBJECT_SOURCES, SOURCES
 
     if data_root is None:
         from safeshift.workflow.params import load_params
 
         data_root = load_params([]).data_root
-    download_set(name.value, data_root, SOURCES[name])
-    inspection = inspect(open_data_set(name.value, data_root, {}))
+    if name in OBJECT_SOURCES:
+        download_objects(name.value, data_root, OBJECT_SOURCES[name])
+        inspection = inspect_objects(OBJECT_SETS[name], data_root)
+    else:
+        download_set(name.value, data_root, SOURCES[name])
+        inspection = inspect(open_data_set(name.value, data_root, {}))
     typer.echo(str(inspection))
     if inspection.faulty:
         raise typer.Exit(1)

@@ -1,10 +1,11 @@
 """The `safeshift` command."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from safeshift.cli import data, steps, study
+from safeshift.cli import adapting, data, steps, study
 from safeshift.errors import SafeshiftError
 from safeshift.progress import say
 
@@ -14,9 +15,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (study.init, data.check, data.download, study.verify, study.prune, study.share):
-    app.command()(command)
-app.add_typer(steps.app, name="step", no_args_is_help=True)
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Your own images": [adapting.adapt, adapting.predict, adapting.evaluate],
+    "The studies": [
+        *(study.init, data.check, data.download),
+        *(study.plan, study.verify, study.prune, study.share),
+    ],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(steps.app, name="step", no_args_is_help=True, rich_help_panel="The studies")
 
 
 def main() -> None:

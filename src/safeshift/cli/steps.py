@@ -60,15 +60,18 @@ def labels(request: Request) -> None:
 
     job = read_request(request)
     data_set = data_set_of(job)
-    table = binarize(data_set.read(), LabelPolicy(**job["policy"]))
+    table = data_set.read()
+    if not data_set.classes:
+        table = binarize(table, LabelPolicy(**job["policy"]))
     if table.empty:
         raise SafeshiftError(
             f"{data_set.name} has no image under the label policy {job['policy']}."
         )
     write_text(Path(job["table"]), table.to_csv(index=False))
-    summary = {"listed": len(table), "label_counts": count_labels(table), "note": data_set.note}
+    counts = {} if data_set.classes else count_labels(table)
+    summary = {"listed": len(table), "label_counts": counts, "note": data_set.note}
     write_json(Path(job["table"]).with_suffix(".json"), summary)
-    say(f"{data_set.name}: {len(table)} images of {table['patient'].nunique()} patients")
+    say(f"{data_set.name}: {len(table)} images")
 
 
 @app.command()
@@ -90,7 +93,13 @@ def preprocess(request: Request, threads: Threads = 1) -> None:
     )
     store = RowStore(pin.parent)
     found = data.preprocess(
-        data_set_of(job), table, store, job["size"], job["skip_broken"], threads
+        data_set_of(job),
+        table,
+        store,
+        job["size"],
+        job["skip_broken"],
+        threads,
+        job["shared_classes"],
     )
     write_json(pin, {"reading": job["reading"], **read_json(listing.with_suffix(".json")), **found})
 
@@ -98,9 +107,11 @@ def preprocess(request: Request, threads: Threads = 1) -> None:
 @app.command()
 def backbone(request: Request) -> None:
     """Fetch a backbone's pretrained weights."""
+    from safeshift.data.pretrained import weights_path
     from safeshift.models.fetch import fetch_weights
 
-    fetch_weights(read_json(request)["backbone"])
+    name = read_json(request)["backbone"]
+    fetch_weights(name, weights_path(name))
 
 
 @app.command()
@@ -147,32 +158,39 @@ def train(
 
 
 @app.command()
-def spectra(request: Request, threads: Threads = 1, gpu_slots: Slots = 1) -> None:
-    """Compute the singular values of a finished run's features."""
+def analyse(request: Request, threads: Threads = 1, gpu_slots: Slots = 1) -> None:
+    """Compute the singular values or the t-SNE map of a finished run's features."""
     job = read_request(request)
     with claim_device(threads, gpu_slots) as device:
+        from safeshift.data.cohort import Labels
         from safeshift.run_folder import RunFolder
         from safeshift.specs import Inputs, RunSpec
         from safeshift.training.spectra import spectra
+        from safeshift.training.tsne import tsne
 
-        spec, target = RunSpec.from_json(job["spec"]), Inputs.from_json(job["predict_on"][0])
-        write_json(Path(job["spectra"]), spectra(spec, RunFolder(Path(job["run"])), target, device))
+        run = RunSpec.from_json(job["spec"]), RunFolder(Path(job["run"]))
+        target, result = Inputs.from_json(job["predict_on"][0]), Path(job["result"])
+        if job["analysis"] == "spectra":
+            write_json(result, spectra(*run, target, device))
+        else:
+            write_json(result, tsne(*run, target, Labels(**job["labels"]), device))
 
 
 @app.command()
 def evaluate(request: Request) -> None:
     """Score finished runs against a target's labels."""
     from safeshift.data.cohort import Labels
+    from safeshift.evaluation.class_scores import ClassScorer
     from safeshift.evaluation.scores import EvaluationSettings, Scorer
     from safeshift.run_folder import RunFolder
     from safeshift.specs import Inputs
 
     job = read_request(request)
-    settings = EvaluationSettings(**job["settings"])
-    scorer = Scorer(Inputs.from_json(job["target"]), Labels(**job["labels"]), settings)
-    for score, run in job["scores"].items():
+    target, settings = (Inputs.from_json(job["target"]), Labels(**job["labels"])), job["settings"]
+    scorer = Scorer(*target, EvaluationSettings(**settings)) if settings else ClassScorer(*target)
+    for score, (run, unadapted) in job["scores"].items():
         if not Path(score).exists():
-            write_json(Path(score), scorer.score(RunFolder(Path(run))))
+            write_json(Path(score), scorer.score(RunFolder(Path(run)), unadapted))
 
 
 @app.command()

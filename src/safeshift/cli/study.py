@@ -36,6 +36,23 @@ def init(directory: Path) -> None:
     )
 
 
+def plan(
+    reports: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files under reports/, or targets. By default, those in params.yaml."),
+    ] = None,
+    config: Config = None,
+    configfile: ConfigFiles = None,
+) -> None:
+    """Say how many runs are left, and the hours and disk that they will take on this machine."""
+    from safeshift.training.timing import Stopwatch
+    from safeshift.workflow.estimate import estimate
+
+    overrides = [*(config or []), *([f"reports={','.join(reports)}"] if reports else [])]
+    study = open_study(overrides, configfile)
+    print(estimate(study, Stopwatch(study.params.active.resources.threads)))
+
+
 def share() -> None:
     """Fill artifacts/ with what DVC may push. `dvc repro` calls this."""
     from safeshift.workflow.share import share

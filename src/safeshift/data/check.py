@@ -1,12 +1,15 @@
 """What a data root holds of each set, what it lacks, and how to get that."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import indent
 
 import pandas as pd
 
 from safeshift.data.findings import FINDINGS, Mention, View
+from safeshift.data.object_sets import ObjectSet
 from safeshift.data.sets.base import DataSet
+from safeshift.data.sets.objects import ObjectDomain
 from safeshift.errors import SafeshiftError
 
 
@@ -26,6 +29,24 @@ def inspect(data_set: DataSet) -> Inspection:
         return with_labels(data_set) if data_set.has_labels() else without_labels(data_set)
     except (SafeshiftError, OSError) as error:
         return Inspection(data_set.name, "cannot be read", [str(error)], faulty=True)
+
+
+def inspect_objects(object_set: ObjectSet, data_root: Path) -> Inspection:
+    domains = {name: ObjectDomain(object_set, name, data_root) for name in object_set.domains}
+    absent = [name for name, domain in domains.items() if not domain.has_labels()]
+    try:
+        details = [
+            f"{name}: {len(domain.read()):,} images, as {domain.layout()} in {domain.folder}"
+            for name, domain in domains.items()
+            if name not in absent
+        ]
+    except (SafeshiftError, OSError) as error:
+        return Inspection(object_set.name, "cannot be read", [str(error)], faulty=True)
+    if not absent:
+        return Inspection(object_set.name, "ready", details)
+    status = "domains missing" if details else "not found"
+    missing = [f"Missing: {', '.join(absent)}", domains[absent[0]].instructions]
+    return Inspection(object_set.name, status, [*details, *missing])
 
 
 def without_labels(data_set: DataSet) -> Inspection:

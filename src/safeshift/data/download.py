@@ -1,12 +1,15 @@
 """Completing a copy of an open set, around whatever its folder already holds."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from safeshift.data.object_sets import OBJECT_SETS
+from safeshift.data.sets.objects import ObjectDomain
 from safeshift.data.sets.public import PublicSet
 from safeshift.data.sets.registry import HOSPITALS
 from safeshift.data.sources import RemoteFile, Source
@@ -22,14 +25,34 @@ def download(name: str, data_root: Path, source: Source) -> None:
     if is_complete(data_set):
         say(f"{name}: {folder} has the labels and every image that they list.")
         return
+    with writing_to(folder):
+        complete(data_set, source)
+
+
+def download_objects(name: str, data_root: Path, archives: Mapping[str, RemoteFile]) -> None:
+    """Fetch the archives of the domains that the data root lacks."""
+    folder = data_root / name
+    absent = [d for d in archives if not ObjectDomain(OBJECT_SETS[name], d, data_root).has_labels()]
+    files = list(dict.fromkeys(archives[domain] for domain in absent))
+    if not files:
+        say(f"{name}: {data_root} has every domain.")
+        return
+    say(f"{name}: {len(files)} archive(s) of unpublished size to download into {folder}.")
+    with writing_to(folder):
+        for file in files:
+            add_images(file, folder, lambda member: True)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".download.lock", timeout=0):
-            complete(data_set, source)
+            yield
     except Timeout as error:
         raise SafeshiftError(f"Another download is writing to {folder}.") from error
     except OSError as error:
-        raise SafeshiftError(f"Cannot write {name} to {folder}: {error}") from error
+        raise SafeshiftError(f"Cannot write to {folder}: {error}") from error
 
 
 def complete(data_set: PublicSet, source: Source) -> None:
@@ -46,22 +69,23 @@ def complete(data_set: PublicSet, source: Source) -> None:
     if not archives or is_complete(data_set):
         return
     require_room(archives, folder)
-    for file in archives:
-        add_images(file, data_set)
 
-
-def add_images(file: RemoteFile, data_set: PublicSet) -> None:
     def is_new(member: str) -> bool:
         """A second copy of an image that was unpacked by hand would make the set ambiguous."""
         return data_set.image_key(member) not in data_set.image_files
 
-    folder = data_set.folder
+    for file in archives:
+        add_images(file, folder, is_new)
+
+
+def add_images(file: RemoteFile, folder: Path, wanted: Callable[[str], bool]) -> None:
     archive = placed(file, folder)
     if archive and (problem := mismatch(file, archive)):
         raise SafeshiftError(
             f"{archive} is not the published file: {problem}. Delete or replace it, and run again."
         )
-    unpack_images(archive or fetch_any([file], folder)[1], destination(file, folder), is_new)
+    archive = archive or fetch_any([file], folder)[1]
+    unpack_images(archive, destination(file, folder), wanted, file.name.endswith(".zip"))
     partial_path(file, folder).unlink(missing_ok=True)
 
 

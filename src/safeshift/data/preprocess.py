@@ -1,17 +1,18 @@
 """Joining a data set's labels to its image files, and decoding each file once."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from safeshift.data.cohort import CACHE, Cohort, Labels
-from safeshift.data.findings import FINDINGS
+from safeshift.data.cohort import CACHE
 from safeshift.data.images import BrokenImageError, decode
-from safeshift.data.labels import count_labels
+from safeshift.data.pins import pin_classes, pin_findings
 from safeshift.data.sets.base import DataSet, file_stamp
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
@@ -28,8 +29,9 @@ def preprocess(
     size: int,
     skip_broken: bool,
     threads: int,
+    shared_classes: Sequence[int] = (),
 ) -> dict[str, Any]:
-    """Fill the store, and return the set's pin: the hashes and counts that stand for its data."""
+    """Fill the store, and return the set's pin."""
     name = data_set.name
     found = labels.assign(path=labels["image"].map(data_set.image_files)).dropna(subset="path")
     if found.empty:
@@ -41,10 +43,10 @@ def preprocess(
         say(f"{name}: {missing} of {len(labels)} listed images have no file and are left out.")
 
     with ThreadPoolExecutor(threads) as pool:  # hashlib and Pillow release the GIL
-        found["digest"] = digest_files(name, found["path"].tolist(), pool)
+        found["digest"] = digest_files(name, found["path"].tolist(), CACHE / name, pool)
         paths = dict(zip(found["digest"], found["path"], strict=True))
         broken = decode_new(name, paths, store, size, data_set.channels, pool)
-    usable = found[~found["digest"].isin(broken)].sort_values("image")
+    usable = found[~found["digest"].isin(broken)]
     if broken:
         listing = "\n".join(f"  {problem}" for problem in list(broken.values())[:NAMED_AT_MOST])
         message = f"{name}: {len(broken)} of its image files cannot be decoded:\n{listing}"
@@ -54,26 +56,18 @@ def preprocess(
             )
         say(message)
 
-    counts = count_labels(usable)
-    cohort = Cohort.save(name, usable)
-    write_text(store.receipt(cohort.key), "")
-    return {
-        "cohort": cohort.key,
-        "images": len(usable),
-        "patients": usable["patient"].nunique(),
-        "missing": missing,
-        "broken": len(found) - len(usable),
-        "note": data_set.note,
-        "findings": {
-            finding: {"labels": Labels.save(name, usable[finding]).key, **counts[finding]}
-            for finding in FINDINGS
-        },
-    }
+    if data_set.classes:
+        pin = pin_classes(name, usable, len(data_set.classes), list(shared_classes))
+    else:
+        pin = pin_findings(name, usable)
+    write_text(store.receipt(pin["cohort"]), "")
+    counts = {"images": len(usable), "missing": missing, "broken": len(found) - len(usable)}
+    return counts | {"note": data_set.note} | pin
 
 
-def digest_files(name: str, paths: list[str], pool: ThreadPoolExecutor) -> list[str]:
+def digest_files(name: str, paths: list[str], cache: Path, pool: ThreadPoolExecutor) -> list[str]:
     """Hash the files, reading only those that are new or were written to since last time."""
-    memo_path = CACHE / name / "digests.json"
+    memo_path = cache / "digests.json"
     memo: dict[str, str] = read_json(memo_path) if memo_path.exists() else {}
     stamps = [f"{os.path.abspath(path)} {file_stamp(path)}" for path in paths]
     unread = {stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in memo}

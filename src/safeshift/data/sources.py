@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+GIT_BLOB = "git blob"  # the SHA-1 of "blob <size>", a zero byte and the content
+
 
 @dataclass(frozen=True)
 class RemoteFile:
     name: str
     url: str
-    size: int  # bytes
+    size: int  # bytes; 0 if it is not published
     checksum: str
     algorithm: str = "sha256"
 
@@ -111,4 +113,30 @@ SOURCES = {
         ),
     ),
     "openi": Source({"reports": OPENI_REPORTS, "views": OPENI_VIEWS}, (OPENI_IMAGES,)),
+}
+
+PYKALE = "https://github.com/pykale/data/raw/f5bb59f4d837a0acd17aa9ba51b9634f194f4095/images/office"
+# No checksums are published, but the commit records each file's blob id.
+OFFICE = {
+    domain: RemoteFile(f"{domain}.zip", f"{PYKALE}/{domain}.zip", 0, blob, GIT_BLOB)
+    for domain, blob in {
+        "amazon": "9ab7adf9e31478fab0b2e675cf627ab7e2e55f2b",
+        "caltech": "5512b08469d3ba6255581b7904caa987492bdf27",
+        "dslr": "5f0453108d866c083fc36bc69491f01cc6fa3d6b",
+        "webcam": "1da96979eb196c0aacb416b8a2902fb0ec8a504f",
+    }.items()
+}
+OFFICE_HOME = RemoteFile(  # pytorch-adapt's resized copy
+    "officehome_resized.tar.gz",
+    "https://cornell.box.com/shared/static/xwsbubtcr8flqfuds5f6okqbr3z0w82t",
+    0,
+    "52d6039512434aa561d66de9c10828c3",
+    "md5",
+)
+
+# The archive that holds each domain.
+OBJECT_SOURCES = {
+    "office31": {domain: OFFICE[domain] for domain in ("amazon", "dslr", "webcam")},
+    "office_caltech": OFFICE,
+    "office_home": dict.fromkeys(("art", "clipart", "product", "real"), OFFICE_HOME),
 }

@@ -16,12 +16,14 @@ from safeshift.files import atomic, key_of, write_text
 
 SHARD_ROWS = 2048
 
+Locations = dict[str, tuple[Path, int]]
+
 
 class RowStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def locations(self) -> dict[str, tuple[Path, int]]:
+    def locations(self) -> Locations:
         locations = {}
         for listing in sorted(self.folder.glob("shard-*.txt")):
             shard = listing.with_suffix(".npy")
@@ -46,26 +48,35 @@ class RowStore:
         """The file that says that every image of a cohort has its row."""
         return self.folder / f"complete-{cohort}"
 
-    def open(self, digests: Sequence[str]) -> "Rows":
-        stored = self.locations()
+    def open(self, digests: Sequence[str], locations: Locations | None = None) -> "Rows":
+        """Pass `locations` to open many groups without reading every listing for each."""
+        stored = locations or self.locations()
         if absent := sum(digest not in stored for digest in digests):
             raise SafeshiftError(
                 f"The cache {self.folder} lacks {absent} images. Delete that folder and run again."
             )
-        return Rows([stored[digest] for digest in digests])
+        wanted = [stored[digest] for digest in digests]
+        paths = dict.fromkeys(path for path, _ in wanted)
+        shards = {path: np.asarray(np.load(path, mmap_mode="r")) for path in paths}
+        return Rows([shards[path][row] for path, row in wanted])
 
 
 class Rows:
     """Some images' rows, in a given order. Only the rows asked for are read from disk."""
 
-    def __init__(self, locations: Sequence[tuple[Path, int]]) -> None:
-        paths = dict.fromkeys(path for path, _ in locations)
-        shards = {path: np.asarray(np.load(path, mmap_mode="r")) for path in paths}
-        self.rows = [shards[path][row] for path, row in locations]
+    def __init__(self, rows: list[NDArray[Any]]) -> None:
+        self.rows = rows
 
     @property
     def row_shape(self) -> tuple[int, ...]:
         return self.rows[0].shape
+
+    @property
+    def nbytes(self) -> int:
+        return len(self) * self.rows[0].nbytes
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
     def __getitem__(self, indices: NDArray[np.int64]) -> NDArray[Any]:
         return np.stack([self.rows[index] for index in indices.tolist()])

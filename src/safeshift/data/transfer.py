@@ -9,7 +9,7 @@ from pathlib import Path
 import certifi
 import pycurl
 
-from safeshift.data.sources import RemoteFile
+from safeshift.data.sources import GIT_BLOB, RemoteFile
 from safeshift.errors import SafeshiftError
 from safeshift.progress import progress, say
 
@@ -50,7 +50,7 @@ def fetch(file: RemoteFile, folder: Path) -> Path:
     """Return the file, whole and checked, still under its hidden name."""
     partial = partial_path(file, folder)
     furthest, failures = size_of(partial), 0
-    while size_of(partial) < file.size:
+    while size_of(partial) < (file.size or math.inf):
         try:
             append_rest(file, partial)
             break
@@ -74,7 +74,7 @@ def append_rest(file: RemoteFile, partial: Path) -> None:
     if status >= 400 and status != 416:
         kind = InterruptedTransferError if status in BUSY else TransferError
         raise kind(f"{file.url} answered with HTTP status {status}")
-    if status < 300 and "html" in content_type and size_of(partial) != file.size:
+    if status < 300 and "html" in content_type and size_of(partial) != (file.size or -1):
         os.truncate(partial, start)  # what came before the page is still good
         raise TransferError(f"{file.url} sent a web page in place of the file")
     if start and (code == pycurl.E_RANGE_ERROR or status == 416):
@@ -125,12 +125,15 @@ def request(file: RemoteFile, partial: Path, start: int) -> tuple[int, str, int,
 
 def mismatch(file: RemoteFile, path: Path) -> str:
     """How the file at `path` differs from the published one. Empty if it does not."""
-    if size_of(path) != file.size:
+    if file.size and size_of(path) != file.size:
         return f"it has {size_of(path):,} bytes, not {file.size:,}"
     say(f"Checking {file.name}")
     with path.open("rb") as content:
+        algorithm, header = file.algorithm, b""
+        if algorithm == GIT_BLOB:
+            algorithm, header = "sha1", b"blob %d\0" % size_of(path)
         # Without the flag, a system in FIPS mode refuses MD5.
-        digest = hashlib.new(file.algorithm, usedforsecurity=False)
+        digest = hashlib.new(algorithm, header, usedforsecurity=False)
         found = hashlib.file_digest(content, lambda: digest).hexdigest()
     if found != file.checksum:
         return f"its {file.algorithm} checksum is {found}, not {file.checksum}"

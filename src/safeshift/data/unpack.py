@@ -3,6 +3,7 @@
 import math
 import shutil
 import tarfile
+import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,20 +14,32 @@ from safeshift.errors import SafeshiftError
 from safeshift.progress import progress
 
 
-def unpack_images(archive: Path, destination: Path, wanted: Callable[[str], bool]) -> None:
+def unpack_images(
+    archive: Path, destination: Path, wanted: Callable[[str], bool], is_zip: bool = False
+) -> None:
     staging = destination.with_name(f".{destination.name}.unpacking")
     shutil.rmtree(staging, ignore_errors=True)  # left by a run that was killed
     staging.mkdir()
     try:
+        extract = extract_zip if is_zip else extract_tar
         extract(archive, staging.resolve(), wanted, f"Unpacking {destination.name}")
         staging.rename(destination)
-    except (EOFError, zlib.error, tarfile.TarError) as error:
+    except (EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
         raise SafeshiftError(f"{archive} cannot be unpacked: {error}") from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def extract(archive: Path, folder: Path, wanted: Callable[[str], bool], task: str) -> None:
+def extract_zip(archive: Path, folder: Path, wanted: Callable[[str], bool], task: str) -> None:
+    with zipfile.ZipFile(archive) as packed:
+        names = [n for n in packed.namelist() if n.lower().endswith(IMAGE_SUFFIXES) and wanted(n)]
+        with progress(task, len(names), "images") as bar:
+            for name in names:
+                packed.extract(name, folder)  # it drops ".." and drives, and makes no links
+                bar.update()
+
+
+def extract_tar(archive: Path, folder: Path, wanted: Callable[[str], bool], task: str) -> None:
     total = math.ceil(archive.stat().st_size / MEGABYTE)
     with (
         archive.open("rb") as packed,

@@ -1,4 +1,4 @@
-"""Metrics of a binary score. Each is NaN where it is undefined. docs/metrics.md defines them."""
+"""Metrics of a binary score. Each is NaN where it is undefined. docs/reports.md defines them."""
 
 import math
 
@@ -13,6 +13,15 @@ BINS = 10
 
 def sigmoid(logits: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -logits))
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
+def softmax(logits: Floats) -> Floats:
+    return np.exp(log_softmax(logits))
 
 
 def share(flags: Bools) -> float:

@@ -1,4 +1,4 @@
-"""Scoring runs on a target. This is the only place that reads a target's labels.
+"""Scoring runs for a finding against a target's labels.
 
 A score holds aggregates and hashes only, so it may be shared where the images may not.
 """
@@ -35,13 +35,14 @@ class Scorer:
         self.settings = settings
         self.bootstrap = PatientBootstrap(target.cohort.read()["patient"], settings.resamples)
 
-    def score(self, run: RunFolder) -> dict[str, Any]:
+    def score(self, run: RunFolder, unadapted: bool = False) -> dict[str, Any]:
         record = run.read_record()
         source_labels = RunSpec.from_json(record["spec"]).source_labels.read()
         _, source_logits, source_positive = labelled(run.source_predictions, source_labels)
         threshold = metrics.threshold_for(self.settings.sensitivity, source_logits, source_positive)
 
-        images, logits, positive = labelled(run.predictions(self.target), self.labels)
+        predictions = run.predictions(self.target, unadapted)
+        images, logits, positive = labelled(predictions, self.labels)
         probabilities = metrics.sigmoid(logits)
         sensitivity, specificity = metrics.sensitivity_specificity(logits, positive, threshold)
         calibrated_ece = math.nan
@@ -60,26 +61,37 @@ class Scorer:
         }
         replicates = self.bootstrap.aurocs(logits, positive, images).round(6).tolist()
         return {
-            "format": FORMAT,
             "images": len(images),
             "positives": int(positive.sum()),
             **{name: or_null(value) for name, value in values.items()},
             "reliability": metrics.reliability(probabilities, positive),
             "replicates": [or_null(value) for value in replicates],
-            "curve": pd.read_csv(run.curve).to_dict("list"),
-            "predictions_sha256": file_digest(run.predictions(self.target)),
-            "run": record,
+            **about_the_run(run, predictions),
         }
+
+
+def about_the_run(run: RunFolder, predictions: Path) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "curve": pd.read_csv(run.curve).to_dict("list"),
+        "predictions_sha256": file_digest(predictions),
+        "run": run.read_record(),
+    }
+
+
+def read_logits(predictions: Path) -> tuple[NDArray[np.int64], Floats]:
+    """Each predicted image's position in its cohort, and its logits."""
+    table = pd.read_csv(predictions, index_col="row")
+    return table.index.to_numpy(dtype=np.int64), table.to_numpy(dtype=float)
 
 
 def labelled(
     predictions: Path, labels: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], Floats, Bools]:
     """The position, logit and truth of each predicted image whose label is known."""
-    table = pd.read_csv(predictions, dtype={"row": int, "logit_0": float, "logit_1": float})
-    table = table[labels[table["row"]] != UNKNOWN]
-    images = table["row"].to_numpy()
-    return images, (table["logit_1"] - table["logit_0"]).to_numpy(), labels[images] == 1
+    rows, logits = read_logits(predictions)
+    known = labels[rows] != UNKNOWN
+    return rows[known], (logits[:, 1] - logits[:, 0])[known], labels[rows[known]] == 1
 
 
 def or_null(value: float) -> float | None:

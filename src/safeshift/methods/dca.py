@@ -3,7 +3,6 @@
 docs/methods.md gives the reading taken wherever the paper is silent.
 """
 
-from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -13,8 +12,7 @@ from torch.nn import functional as F
 from safeshift.kinds import Positive, Probability, Weight
 from safeshift.methods.parts.base import Batch, Method, Setup, Terms
 from safeshift.methods.parts.curriculum import beta_parameters, target_share
-
-Network = Callable[[Tensor], Tensor]
+from safeshift.methods.parts.survey import Network
 
 
 def curriculum_loss(network: Network, batch: Batch, z_t: Tensor, m: Tensor, tau: float) -> Tensor:

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterator
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from safeshift.kinds import Count, Weight
 from safeshift.methods.parts.base import Batch, Group, Method, Phase, Setup, Terms, both
-from safeshift.models.layers import Classifier, Dropout, dense
+from safeshift.models.layers import TwoHeads, dense
 
 
 def discrepancy(z_1: Tensor, z_2: Tensor) -> Tensor:
@@ -19,19 +18,6 @@ def discrepancy(z_1: Tensor, z_2: Tensor) -> Tensor:
 def balance(z: Tensor) -> Tensor:
     """-mean_k log(mean_t p_k), which is lowest when classes are predicted equally often."""
     return math.log(len(z)) - z.log_softmax(1).logsumexp(0).mean()
-
-
-class TwoHeads(nn.ModuleList):
-    def __init__(self, inputs: int, hidden: int, classes: int) -> None:
-        def head() -> nn.Module:
-            blocks = Dropout(), dense(inputs, hidden), Dropout(), dense(hidden, hidden)
-            return nn.Sequential(*blocks, Classifier(hidden, classes))
-
-        super().__init__([head(), head()])
-
-    def forward(self, f: Tensor) -> Tensor:
-        """Logits of shape (rows, 2, classes)."""
-        return torch.stack([head(f) for head in self], dim=1)
 
 
 class MCD(Method):

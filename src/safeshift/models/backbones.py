@@ -1,7 +1,8 @@
 """The networks that turn an image into a feature vector."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -27,10 +28,14 @@ class Backbone(nn.Module):
         self.body = body
         self.width = width
         self.precision = torch.float32
+        self.compiled: Callable[[Tensor], Tensor] | None = None  # serves training alone
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(-1, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
+        return (self.compiled if self.compiled and self.training else self.compute)(images)
+
+    def compute(self, images: Tensor) -> Tensor:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if self.precision == torch.float32:
             return self.body(images)
@@ -38,9 +43,11 @@ class Backbone(nn.Module):
             return self.body(images).float()
 
 
-def build_backbone(model: ModelSettings, precision: torch.dtype) -> Backbone:
+def build_backbone(
+    model: ModelSettings, precision: torch.dtype, weights: Path | None = None
+) -> Backbone:
     small = model.backbone == SMALL_BACKBONE
-    backbone = small_backbone(model.crop) if small else timm_backbone(model)
+    backbone = small_backbone(model.crop) if small else timm_backbone(model, weights)
     backbone.precision = precision
     return backbone.to(memory_format=torch.channels_last)
 
@@ -54,7 +61,7 @@ def small_backbone(side: int) -> Backbone:
     return Backbone(body, 32 * math.ceil(side / 8) ** 2, mean=[0.5], std=[0.25])
 
 
-def timm_backbone(model: ModelSettings) -> Backbone:
+def timm_backbone(model: ModelSettings, weights: Path | None) -> Backbone:
     import timm
 
     config = timm.models.get_pretrained_cfg(model.backbone)
@@ -62,7 +69,7 @@ def timm_backbone(model: ModelSettings) -> Backbone:
     if config and config.fixed_input_size:
         options["img_size"] = model.crop
     if model.pretrained:
-        local = {"file": str(weights_path(model.backbone)), "custom_load": False}
+        local = {"file": str(weights or weights_path(model.backbone)), "custom_load": False}
         options |= {"pretrained": True, "pretrained_cfg_overlay": local}
     body: Any = timm.create_model(model.backbone, **options)
     width = getattr(body, "head_hidden_size", body.num_features)

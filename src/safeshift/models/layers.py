@@ -39,9 +39,33 @@ def discriminator(inputs: int, hidden: int) -> nn.Sequential:
     )
 
 
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    def block(width: int) -> list[nn.Module]:
+        return [nn.Linear(width, hidden), nn.ReLU(), Dropout()]
+
+    return nn.Sequential(*block(inputs), *block(hidden), nn.Linear(hidden, outputs))
+
+
+def dropout_discriminator(inputs: int, hidden: int) -> nn.Sequential:
+    return perceptron(inputs, hidden, 1).append(nn.Flatten(0))
+
+
+class TwoHeads(nn.ModuleList):
+    def __init__(self, inputs: int, hidden: int, classes: int, first_dropout: float = 0.5) -> None:
+        def head() -> nn.Module:
+            blocks = Dropout(first_dropout), dense(inputs, hidden), Dropout(), dense(hidden, hidden)
+            return nn.Sequential(*blocks, Classifier(hidden, classes))
+
+        super().__init__([head(), head()])
+
+    def forward(self, f: Tensor) -> Tensor:
+        """Logits of shape (rows, 2, classes)."""
+        return torch.stack([head(f) for head in self], dim=1)
+
+
 class ReverseGradient(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, features: Tensor, coefficient: float) -> Tensor:
+    def forward(context: Any, features: Tensor, coefficient: Tensor | float) -> Tensor:
         context.coefficient = coefficient
         return features.view_as(features)
 
@@ -50,6 +74,6 @@ class ReverseGradient(torch.autograd.Function):
         return -context.coefficient * gradients[0], None
 
 
-def reverse_gradient(features: Tensor, coefficient: float) -> Tensor:
+def reverse_gradient(features: Tensor, coefficient: Tensor | float) -> Tensor:
     """R(f): the identity forwards; multiplies the gradient by -coefficient backwards."""
     return ReverseGradient.apply(features, coefficient)

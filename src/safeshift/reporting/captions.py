@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
+from safeshift.data.object_sets import DIGITS
 from safeshift.reporting.results import Results
 
 HOW_TO_REPRODUCE = (
-    "For the paper's setting, get the four X-ray sets (docs/data.md) and run with "
+    "For the paper's setting, get its data (docs/data.md) and run with "
     "`--config preset=paper` on a GPU."
 )
 NOTICES = {
-    "demo": "DEMO preset, NOT the paper's results: handwritten digits stand in for X-rays.",
+    "demo": "DEMO preset, NOT the paper's results: handwritten digits stand in for its images.",
     "frozen": "FROZEN preset, NOT the paper's results: the backbone is not fine-tuned.",
 }
 
@@ -21,7 +22,7 @@ PAPER_POLICY = {
     "views": "frontal",
     "one_image_per_patient": False,
 }
-PAPER_STEPS = 10_000
+PAPER_STEPS, BIFINE_STEPS = 10_000, 1_000
 FRONTAL_IMAGES = {"chexpert": 191_027, "mimic": 243_000, "nih": 112_120, "openi": 3_818}
 
 
@@ -48,14 +49,20 @@ def provenance(results: Results) -> list[str]:
         return [f"Preset: {results.preset}."]
     model = manifest["model"]
     weights = "pretrained" if model["pretrained"] else "from random weights"
-    training = [recipe["training"] for recipe in manifest["recipes"].values()]
+    recipes = [*manifest["recipes"].values(), *manifest["partial_recipes"].values()]
+    training = [recipe["training"] for recipe in recipes]
     steps, batch = (either(t[key] for t in training) for key in ("steps", "batch_size"))
-    hardware = [score["run"]["hardware"] for score in results.scored["score"]]
+    scores = [*results.scored["score"], *results.objects["score"]]
+    hardware = [score["run"]["hardware"] for score in scores]
     devices = either(f"{used['device']} in {used['precision']}" for used in hardware)
     scored = "the whole target"
     if share := manifest["target_holdout"]:
         scored = f"{share:.0%} of the target's patients, held out from adaptation"
-    changes = [*departures(results), "run length, batches and DCA's threshold are our choices"]
+    changes = departures(results)
+    if manifest["recipes"]:
+        changes.append("run length, batches and DCA's threshold are our choices")
+    if manifest["partial_recipes"]:
+        changes.append("BiFine's coefficients and its weight w2 are our reading")
     return [
         f"Preset: {results.preset}. Backbone: {model['backbone']}, {weights}, "
         f"{'frozen' if model['frozen'] else 'trained'}, at {model['crop']} px. "
@@ -73,7 +80,11 @@ def either(values: Iterable[Any]) -> str:
 
 
 def size_of(name: str, pin: dict[str, Any]) -> str:
-    parts = [f"{name}, {pin['images']:,} images of {pin['patients']:,} patients"]
+    parts = [f"{name}, {pin['images']:,} images"]
+    if "views" in pin:
+        parts[0] += f" ({pin['views']['shared']['images']:,} as a partial target)"
+    else:
+        parts[0] += f" of {pin['patients']:,} patients"
     parts += [f"{pin[kind]:,} {kind} files left out" for kind in ("missing", "broken") if pin[kind]]
     return ", ".join([*parts, *filter(None, [pin["note"].rstrip(".")])])
 
@@ -82,15 +93,36 @@ def departures(results: Results) -> list[str]:
     manifest = results.manifest
     if results.preset == "demo":
         return ["other data and another network"]
-    found = [
-        f"{key} is {value}, not {expected[key]}"
-        for settings, expected in (
-            (manifest["model"], PAPER_MODEL),
-            (manifest["policy"], PAPER_POLICY),
+    found = changed(manifest["model"], PAPER_MODEL)
+    if manifest["recipes"]:
+        found += x_ray_departures(manifest)
+    if manifest["partial_recipes"]:
+        found += object_departures(manifest)
+    return found
+
+
+def changed(settings: dict[str, Any], expected: dict[str, Any]) -> list[str]:
+    differing = [key for key in expected if settings[key] != expected[key]]
+    return [f"{key} is {settings[key]}, not {expected[key]}" for key in differing]
+
+
+def object_departures(manifest: dict[str, Any]) -> list[str]:
+    found = [f"{name} keeps other classes" for name in manifest["changed_partial_classes"]]
+    if manifest["model"]["frozen"]:
+        found.append(
+            "the backbone is frozen and there is no augmentation; SAN's discriminators are "
+            "narrower, AR's critic trains for less long, and baselines have shorter runs"
         )
-        for key, value in settings.items()
-        if value != expected.get(key, value)
-    ]
+    steps = min(recipe["training"]["steps"] for recipe in manifest["partial_recipes"].values())
+    if steps < BIFINE_STEPS:
+        found.append(f"a run lasts {steps} steps, not {BIFINE_STEPS:,}")
+    if any(name.startswith(DIGITS.name) for name in manifest["pins"]):
+        found.append("the digits are not the paper's, and meet the demo's network")
+    return found
+
+
+def x_ray_departures(manifest: dict[str, Any]) -> list[str]:
+    found = changed(manifest["policy"], PAPER_POLICY)
     if manifest["model"]["frozen"]:
         found.append(
             "the backbone is frozen and there is no augmentation, so MCD gets a bottleneck, CST's "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from safeshift.evaluation.bootstrap import interval
 from safeshift.reporting.results import Results
 
 HELPS, UNCLEAR, HARMS = VERDICTS = "helps", "no_clear_difference", "harms"
@@ -31,12 +32,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        # A resample that draws no positive has no AUROC.
-        replicates = self.values[1:][np.isfinite(self.values[1:])]
-        if not len(replicates):
-            return np.nan, np.nan
-        low, high = np.percentile(replicates, [2.5, 97.5])
-        return float(low), float(high)
+        return interval(self.values[1:])
 
     @property
     def verdict(self) -> str:

@@ -82,7 +82,7 @@ def spectra(results: Results) -> Plot:
     }
     for axes, (title, groups) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for index, (row, runs) in enumerate(results.scored.groupby("row", sort=False)):
-            stored = [read_json(Path(path)) for path in runs["spectra"]]
+            stored = [read_json(Path(path)) for path in runs["analysis"]]
             for group, style in zip(groups, ("o-", "s--"), strict=True):
                 values = np.mean([spectrum[group] for spectrum in stored], axis=0)
                 ranks = np.arange(1, len(values) + 1)

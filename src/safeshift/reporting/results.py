@@ -1,15 +1,17 @@
 """The scores that a report's manifest names, as tables."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.evaluation.metrics import BINS
 from safeshift.files import read_json
 
-CELL = ["row", "finding", "source", "target", "seed", "score", "spectra"]
+CELL = ["row", "problem", "source", "target", "seed", "score", "analysis"]
 METRICS = (
     "auroc",
     "ece",
@@ -28,18 +30,33 @@ class Results:
         self.preset: str = manifest["preset"]
         self.rows: list[str] = list(manifest["recipes"])
 
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """One line for each row, finding, task and seed. Metrics are in percent, or NaN."""
-        runs = pd.DataFrame(self.manifest["cells"], columns=CELL)
-        runs["task"] = runs["source"] + "->" + runs["target"]
+    def cells(self, of_objects: bool, metrics: Iterable[str]) -> pd.DataFrame:
+        """One line for each row, problem, task and seed. Metrics are in percent, or NaN."""
+        cells = [c for c in self.manifest["cells"] if (c["source"] in OBJECT_DOMAINS) == of_objects]
+        runs = pd.DataFrame(cells, columns=CELL)
         # A source without both classes has no run.
-        paths = [cell["score"] for cell in self.manifest["cells"]]
-        runs["score"] = [path and read_json(Path(path)) for path in paths]
-        for metric in METRICS:
+        runs["score"] = [cell["score"] and read_json(Path(cell["score"])) for cell in cells]
+        for metric in metrics:
             values = [score and score[metric] for score in runs["score"]]
             runs[metric] = 100 * pd.Series(values, dtype=float)
         return runs
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The runs for findings."""
+        runs = self.cells(False, METRICS).rename(columns={"problem": "finding"})
+        return runs.assign(task=runs["source"] + "->" + runs["target"])
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        """The runs between object domains."""
+        runs = self.cells(True, ["accuracy"])
+        sides = [[OBJECT_DOMAINS[name] for name in runs[side]] for side in ("source", "target")]
+        return runs.assign(
+            set=[object_set.name for object_set, _ in sides[0]],
+            task=[f"{source}->{target}" for (_, source), (_, target) in zip(*sides, strict=True)],
+            images=[score["images"] for score in runs["score"]],
+        )
 
     @cached_property
     def scored(self) -> pd.DataFrame:

@@ -12,10 +12,13 @@ from safeshift.reporting.tables import as_csv
 def metrics(results: Results) -> str:
     """Means over tasks, in percent, keyed so that DVC never subtracts unlike runs."""
     means = results.means.groupby(["finding", "row"], sort=False)[["auroc", "ece", "accuracy"]]
-    by_finding: dict[str, Any] = {}
+    by_problem: dict[str, Any] = {}
     for (finding, row), values in means.mean().round(2).iterrows():
-        by_finding.setdefault(finding, {})[row] = values.dropna().to_dict()
-    return json.dumps({results.preset: by_finding}, indent=1) + "\n"
+        by_problem.setdefault(finding, {})[row] = values.dropna().to_dict()
+    accuracy = results.objects.groupby(["set", "problem", "row"], sort=False)["accuracy"].mean()
+    for (name, protocol, row), value in accuracy.round(2).items():
+        by_problem.setdefault(f"{name}_{protocol}", {})[row] = {"accuracy": value}
+    return json.dumps({results.preset: by_problem}, indent=1) + "\n"
 
 
 def learning_curves(results: Results) -> str:

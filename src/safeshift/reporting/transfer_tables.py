@@ -44,10 +44,10 @@ def intervals(results: Results) -> Table:
 def negative_transfer(results: Results) -> Table:
     contrasts = Contrasts(results)
     lines = []
-    for baseline in contrasts.baselines:
-        for row in results.rows:
-            if row == baseline or not contrasts.keys:
-                continue
+    pairs = [(baseline, row) for baseline in contrasts.baselines for row in results.rows]
+    pairs += [(f"{row}_unadapted", row) for row in results.rows]
+    for baseline, row in pairs:
+        if baseline != row and baseline in results.rows and contrasts.keys:
             differences = {key: contrasts.difference(row, baseline, key) for key in contrasts.keys}
             verdicts = Counter(difference.verdict for difference in differences.values())
             worst, key = min((d.value, key) for key, d in differences.items())

@@ -1,5 +1,7 @@
 """Which rows each step trains on. A step's batch depends on the seed and the step alone."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +22,7 @@ class Pool:
     """The rows of a domain that training may draw."""
 
     feed: Feed
-    indices: Indices
+    indices: Indices  # ascending
 
 
 def shuffled_epochs(indices: Indices, count: int, random: np.random.Generator) -> Indices:
@@ -51,9 +53,11 @@ class Batches:
         training: TrainingSettings,
         seed: int,
         centre_target: bool = False,
+        extra_share: float = 0.0,
     ) -> None:
         self.source, self.labels, self.target = source, labels, target
         self.seed, self.centre_target = seed, centre_target
+        self.extras = int(extra_share * training.batch_size)
         self.horizon = training.schedule_steps or training.steps
         count = training.steps * training.batch_size
         random = np.random.default_rng([seed, SOURCE_ORDER])
@@ -69,9 +73,27 @@ class Batches:
 
     def __getitem__(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, VIEWS, step])
-        x_s = self.source.feed.for_training(self.source_order[step], random)
-        y_s = self.source.feed.send(self.labels[self.source_order[step]])
-        x_t = x_s[:0]
+        feed, rows = self.source.feed, self.source_order[step]
+        x_s, y_s = feed.for_training(rows, random), feed.send(self.labels[rows])
+        i_s = feed.send(np.searchsorted(self.source.indices, rows))
+        x_t, i_t, x_extra, y_extra = x_s[:0], i_s[:0], x_s[:0], y_s[:0]
         if self.target:
-            x_t = self.target.feed.for_training(self.target_order[step], random, self.centre_target)
-        return Batch(x_s, y_s, x_t, progress=step / self.horizon)
+            rows = self.target_order[step]
+            x_t = self.target.feed.for_training(rows, random, self.centre_target)
+            i_t = feed.send(np.searchsorted(self.target.indices, rows))
+        if self.extras:
+            rows = random.choice(self.source.indices, self.extras)
+            x_extra, y_extra = feed.for_training(rows, random), feed.send(self.labels[rows])
+        return Batch(x_s, y_s, x_t, step / self.horizon, i_s, i_t, x_extra, y_extra)
+
+    def stream(self, steps: range, ahead: bool) -> Iterator[Batch]:
+        """With `ahead`, a thread reads and sends each batch during the step before it."""
+        if not (ahead and steps):
+            yield from map(self.__getitem__, steps)
+            return
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(self.__getitem__, steps[0])
+            for step in steps[1:]:
+                ready, coming = coming, reader.submit(self.__getitem__, step)
+                yield ready.result()
+            yield coming.result()

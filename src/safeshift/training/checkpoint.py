@@ -30,8 +30,18 @@ def generators(device: torch.device) -> dict[str, Any]:
 
 
 def optimised_state(method: Method, optimiser: Optimiser) -> dict[str, Tensor]:
-    velocities = {f"velocity/{i}": v for i, v in enumerate(optimiser.velocities.values())}
-    return method.state_dict() | velocities
+    return method.state_dict() | {
+        f"{kind}/{index}": tensor
+        for kind, tensors in optimiser.state.items()
+        for index, tensor in enumerate(tensors.values())
+    }
+
+
+def size_buffers(method: Method, saved: dict[str, Tensor]) -> None:
+    """A buffer that holds something for each image has no size until the method has seen them."""
+    for name, buffer in method.named_buffers():
+        if name in saved and buffer.numel() == 0:
+            buffer.resize_(saved[name].shape)
 
 
 def save_checkpoint(
@@ -46,6 +56,7 @@ def load_checkpoint(
 ) -> Curve:
     """Restore the state, and return the curve so far. Its last step is where to go on."""
     saved = load_file(path)
+    size_buffers(method, saved)
     for name, tensor in optimised_state(method, optimiser).items():
         tensor.copy_(saved[name])
     for kind, owner in generators(device).items():

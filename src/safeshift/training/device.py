@@ -5,8 +5,13 @@ import os
 import platform
 
 import torch
+from torch import nn
+
+from safeshift.data.cohort import CACHE
+from safeshift.models.backbones import Backbone
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+COMPILED_FROM_STEPS = 2000  # a shorter run would not win back the time spent compiling
 
 
 def choose_device(threads: int) -> torch.device:
@@ -41,6 +46,20 @@ def precision_of(device: torch.device, mixed: bool) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if mixed and native else torch.float32
+
+
+def compile_if_it_pays(backbone: nn.Module, device: torch.device, steps: int) -> None:
+    """On CUDA, for long runs, unless SAFESHIFT_COMPILE is 0. Runs share what was compiled."""
+    is_wanted = steps >= COMPILED_FROM_STEPS and os.environ.get("SAFESHIFT_COMPILE") != "0"
+    if is_wanted and device.type == "cuda" and isinstance(backbone, Backbone):
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str((CACHE / "compiled").resolve()))
+        compile_backbone(backbone)
+
+
+def compile_backbone(backbone: Backbone) -> None:
+    # Deterministic: kernels are not chosen by timing, so a seed still repeats.
+    backbone.compiled = torch.compile(backbone.compute, options={"deterministic": True})
+    torch._dynamo.config.suppress_errors = True  # a node without a C compiler trains uncompiled
 
 
 def describe(device: torch.device) -> str:

@@ -15,6 +15,9 @@ from safeshift.specs import Inputs, ModelSettings
 # Large enough to fill a GPU, small enough for the activations to stay in a CPU's cache.
 PIXELS_PER_BATCH = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 MOST_ROWS_PER_BATCH = 256
+# Of a GPU's free memory, for each domain. Up to four runs share one, and each has two domains.
+RESIDENT_SHARE = 1 / 16
+ROWS_PER_UPLOAD = 1024
 
 
 class Feed:
@@ -25,16 +28,36 @@ class Feed:
         self.model = model
         self.device = device
         self.holds_images = len(rows.row_shape) == 3
+        self.resident: Tensor | None = None
 
     @classmethod
     def open(cls, inputs: Inputs, model: ModelSettings, device: torch.device) -> "Feed":
         digests = inputs.cohort.read()["digest"].tolist()
         return cls(RowStore(Path(inputs.store)).open(digests), model, device)
 
+    def keep_on_device_if_it_fits(self) -> None:
+        if self.device.type == "cuda":
+            free, _ = torch.cuda.mem_get_info(self.device)
+            if self.rows.nbytes <= RESIDENT_SHARE * free:
+                self.keep_on_device()
+
+    def keep_on_device(self) -> None:
+        first = self.read(np.arange(1))
+        resident = first.new_empty(len(self.rows), *first.shape[1:])
+        for start in range(0, len(resident), ROWS_PER_UPLOAD):
+            stop = min(start + ROWS_PER_UPLOAD, len(resident))
+            resident[start:stop] = self.read(np.arange(start, stop))
+        self.resident = resident
+
+    def read(self, indices: NDArray[np.int64]) -> Tensor:
+        if self.resident is None:
+            return self.send(self.rows[indices])
+        return self.resident[self.send(indices)]
+
     def for_training(
         self, indices: NDArray[np.int64], random: np.random.Generator, centred: bool = False
     ) -> Tensor:
-        rows = self.send(self.rows[indices])
+        rows = self.read(indices)
         if not self.holds_images:
             return rows
         margin = self.model.image_size - self.model.crop
@@ -45,21 +68,27 @@ class Feed:
         return to_rgb(crop(rows, self.model.crop, *self.send(np.vstack([corners, flips]))))
 
     def for_prediction(self, indices: NDArray[np.int64]) -> Tensor:
-        rows = self.send(self.rows[indices])
+        rows = self.read(indices)
         if not self.holds_images:
             return rows
         start = (self.model.image_size - self.model.crop) // 2
         centre = slice(start, start + self.model.crop)
         return to_rgb(rows[:, centre, centre])
 
+    @property
+    def batch_size(self) -> int:
+        """For prediction."""
+        if not self.holds_images:
+            return MOST_ROWS_PER_BATCH
+        fitting = PIXELS_PER_BATCH[self.device.type] // self.model.crop**2
+        return min(max(fitting, 1), MOST_ROWS_PER_BATCH)
+
     @torch.inference_mode()
     def outputs(
         self, network: Callable[[Tensor], Tensor], indices: NDArray[np.int64]
     ) -> Iterator[Tensor]:
         """The network's outputs for the central crops, a batch at a time."""
-        size = MOST_ROWS_PER_BATCH
-        if self.holds_images:
-            size = min(max(PIXELS_PER_BATCH[self.device.type] // self.model.crop**2, 1), size)
+        size = self.batch_size
         for start in range(0, len(indices), size):
             wanted = indices[start : start + size]
             # Kernels round by batch size; a padded last batch keeps each row's answer its own.

@@ -1,6 +1,8 @@
 """The training loop of every method."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -8,7 +10,7 @@ from torch import Tensor
 
 from safeshift.errors import SafeshiftError
 from safeshift.methods.parts.base import Batch, Method, Terms
-from safeshift.methods.parts.schedules import lr_factor
+from safeshift.methods.parts.survey import Survey
 from safeshift.progress import progress, say
 from safeshift.specs import TrainingSettings
 from safeshift.training.batches import Batches
@@ -23,38 +25,51 @@ class DivergedError(SafeshiftError):
         super().__init__(f"Training diverged at step {step}: {what} is not finite. Try a lower lr.")
 
 
+@dataclass(frozen=True)
+class Checkpoints:
+    path: Path
+    seconds: float  # between two
+
+
 def fit(
     method: Method,
     batches: Batches,
+    survey: Survey,
     training: TrainingSettings,
-    checkpoint: Path,
-    checkpoint_seconds: float,
     name: str,
+    checkpoints: Checkpoints | None = None,
+    after_step: Callable[[int], None] | None = None,
 ) -> Curve:
     """Train to the last step, going on from the checkpoint if there is one."""
     device = next(method.parameters()).device
     optimiser = Optimiser(method, training)
-    curve = load_checkpoint(checkpoint, method, optimiser, device) if checkpoint.exists() else []
+    curve: Curve = []
+    if checkpoints and checkpoints.path.exists():
+        curve = load_checkpoint(checkpoints.path, method, optimiser, device)
     done = int(curve[-1]["step"]) if curve else 0
     if done:
         say(f"{name}: resuming at step {done}")
     method.train()
     saved_at = time.monotonic()
     stride = max(training.steps // CURVE_POINTS, 1)
+    stream = batches.stream(range(done, training.steps), ahead=device.type == "cuda")
     with progress(name, training.steps, "steps", initial=done) as bar:
         for first in range(done, training.steps, stride):
             steps = range(first, min(first + stride, training.steps))
             history = []
             for step in steps:
                 try:
-                    history.append(take_step(method, optimiser, batches[step]))
+                    method.before_step(step, survey)
+                    history.append(take_step(method, optimiser, next(stream)))
                 except torch.linalg.LinAlgError as error:
                     summarise(history, steps)  # names an earlier step if the trouble began there
                     raise DivergedError(step + 1, "a matrix in the loss") from error
+                if after_step:
+                    after_step(step + 1)
                 bar.update()
             curve.append(summarise(history, steps))
-            if time.monotonic() - saved_at >= checkpoint_seconds:
-                save_checkpoint(checkpoint, method, optimiser, curve, device)
+            if checkpoints and time.monotonic() - saved_at >= checkpoints.seconds:
+                save_checkpoint(checkpoints.path, method, optimiser, curve, device)
                 saved_at = time.monotonic()
     if not torch.nn.utils.get_total_norm(optimiser.parameters, float("inf")).isfinite():
         raise DivergedError(training.steps, "a weight")
@@ -62,7 +77,7 @@ def fit(
 
 
 def take_step(method: Method, optimiser: Optimiser, batch: Batch) -> Terms:
-    factor = lr_factor(batch.progress) if method.decays_lr else 1.0
+    factor = method.lr_factor(batch)
     terms: Terms = {}
     for phase in method.phases(batch):
         terms = optimiser.update(phase, factor) | terms

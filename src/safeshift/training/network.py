@@ -1,15 +1,17 @@
 """Building a run's network."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from safeshift.methods.parts.base import Method, Setup
 from safeshift.models.backbones import build_backbone
-from safeshift.specs import RunSpec
+from safeshift.specs import Design
+from safeshift.training.checkpoint import size_buffers
 from safeshift.training.device import precision_of
 from safeshift.training.feed import Feed
 
@@ -20,22 +22,29 @@ def method_class(name: str) -> type[Method]:
     return next(c for c in classes if issubclass(c, Method) and c.__module__ == module.__name__)
 
 
-def build_method(spec: RunSpec, feed: Feed) -> Method:
-    torch.manual_seed(spec.seed)
-    model = spec.model
+def build_method(design: Design, feed: Feed, weights: Path | None = None) -> Method:
+    """`weights` replaces the usual file of a pretrained backbone."""
+    torch.manual_seed(design.seed)
+    model = design.model
     backbone: nn.Module
     if model.frozen:
         backbone, width = nn.Identity(), feed.rows.row_shape[0]
     else:
-        backbone = build_backbone(model, precision_of(feed.device, spec.training.mixed_precision))
+        precision = precision_of(feed.device, design.training.mixed_precision)
+        backbone = build_backbone(model, precision, weights)
         width = backbone.width
     setup = Setup(
-        backbone, width, model.frozen, spec.classes, model.bottleneck_width, model.hidden_width
+        backbone, width, model.frozen, design.classes, model.bottleneck_width, model.hidden_width
     )
-    return method_class(spec.method)(setup, **spec.options).to(feed.device)
+    return method_class(design.method)(setup, **design.options).to(feed.device)
 
 
-def load_method(spec: RunSpec, feed: Feed, weights: Path) -> Method:
-    method = build_method(spec, feed)
-    method.load_state_dict(load_file(weights))
+def restore_method(design: Design, feed: Feed, saved: dict[str, Tensor]) -> Method:
+    method = build_method(replace(design, model=replace(design.model, pretrained=False)), feed)
+    size_buffers(method, saved)
+    method.load_state_dict(saved)
     return method.eval()
+
+
+def load_method(design: Design, feed: Feed, weights: Path) -> Method:
+    return restore_method(design, feed, load_file(weights))

@@ -1,9 +1,11 @@
-"""SGD with Nesterov momentum, carrying out one phase of a method at a time."""
+"""SGD with Nesterov momentum, or Adam, carrying out one phase of a method at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from safeshift.methods.parts.base import Method, Phase, Terms
@@ -11,15 +13,21 @@ from safeshift.specs import TrainingSettings
 
 Gradients = dict[nn.Parameter, Tensor]
 
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False}
+
 
 class Optimiser:
-    """Calls torch's functional SGD: the class imports the compiler, which doubles a short run."""
+    """Calls torch's functions: its classes import the compiler, which doubles a short run."""
 
     def __init__(self, method: Method, training: TrainingSettings) -> None:
         self.training = training
         self.groups = method.groups()
         self.parameters = [parameter for group in self.groups for parameter in group.parameters]
-        self.velocities = {parameter: torch.zeros_like(parameter) for parameter in self.parameters}
+        self.uses_adam = method.uses_adam
+        self.state = {"velocity": {p: torch.zeros_like(p) for p in self.parameters}}
+        if self.uses_adam:
+            self.state["second_moment"] = {p: torch.zeros_like(p) for p in self.parameters}
+            self.state["updates"] = {p: p.new_zeros(()) for p in self.parameters}
 
     def update(self, phase: Phase, lr_factor: float) -> Terms:
         trained = self.parameters if phase.trains is None else list(phase.trains.parameters())
@@ -32,20 +40,24 @@ class Optimiser:
     @torch.no_grad()
     def descend(self, gradients: Gradients, lr: float) -> None:
         for group in self.groups:
-            if parameters := [p for p in group.parameters if p in gradients]:
-                momentum = self.training.momentum if group.momentum else 0.0
-                sgd(
-                    list(parameters),
-                    [laid_out_like(p, gradients[p]) for p in parameters],
-                    [self.velocities[p] for p in parameters] if momentum else [],
-                    fused=True,
-                    lr=lr * (self.training.backbone_lr_factor if group.backbone_lr else 1),
-                    momentum=momentum,
-                    nesterov=momentum > 0,
-                    weight_decay=self.training.weight_decay,
-                    dampening=0,
-                    maximize=False,
-                )
+            if not (reached := [p for p in group.parameters if p in gradients]):
+                continue
+            v: list[Tensor] = list(reached)
+            g = [laid_out_like(p, gradients[p]) for p in reached]
+            state = {kind: [of[p] for p in reached] for kind, of in self.state.items()}
+            shared: dict[str, Any] = {
+                "lr": lr * (self.training.backbone_lr_factor if group.backbone_lr else 1),
+                "weight_decay": self.training.weight_decay,
+                "fused": True,
+                "maximize": False,
+            }
+            if self.uses_adam:
+                first, second = state["velocity"], state["second_moment"]
+                adam(v, g, first, second, [], state["updates"], **ADAM, **shared)
+            else:
+                m = self.training.momentum if group.momentum else 0.0
+                velocities: list[Tensor | None] = [*state["velocity"]] if m else []
+                sgd(v, g, velocities, momentum=m, nesterov=m > 0, dampening=0, **shared)
 
 
 def laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:

@@ -10,25 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
 from safeshift.data.cohort import UNKNOWN
 from safeshift.data.pretrained import weights_path
-from safeshift.data.splits import held_out, split_target
+from safeshift.data.splits import split_target
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, write_json, write_text
-from safeshift.methods.parts.base import Method
-from safeshift.progress import progress
+from safeshift.methods.parts.fitted import Fitted
 from safeshift.run_folder import FORMAT, RunFolder
 from safeshift.specs import Inputs, RunSpec
-from safeshift.training.batches import Batches, Pool
+from safeshift.training.batches import Indices, Pool
 from safeshift.training.checkpoint import save_tensors
 from safeshift.training.device import describe, precision_of
 from safeshift.training.feed import Feed
-from safeshift.training.loop import DivergedError, fit
-from safeshift.training.network import build_method, load_method
-
-Indices = NDArray[np.int64]
+from safeshift.training.history import History
+from safeshift.training.learn import Learner, Logits, Source, networks, predict
+from safeshift.training.loop import Checkpoints
+from safeshift.training.network import load_method
 
 LIBRARIES = ("safeshift", "torch", "timm", "numpy", "pillow")
 
@@ -41,26 +39,30 @@ def train(
     provenance: dict[str, Any],
 ) -> None:
     """Train, and store the last checkpoint with its predictions for the held-out source."""
-    labels = spec.source_labels.read()
-    fitted, validation = split_source(spec, labels)
-    source = Feed.open(spec.source, spec.model, device)
+    source = Source(
+        spec.source.cohort.domain,
+        Feed.open(spec.source, spec.model, device),
+        spec.source_labels.read(),
+        spec.source.cohort.read()["patient"],
+        [labels.read() for labels in spec.related_labels],
+    )
     target = target_pool(spec, spec.target, device) if spec.target else None
-    method = build_method(spec, source)
-    centre_target = not method.crops_target_at_random
-    batches = Batches(Pool(source, fitted), labels, target, spec.training, spec.seed, centre_target)
+    learner = Learner(spec.design, source, target)
+    after_step = None
+    if spec.target and spec.training.snapshots and not isinstance(learner.method, Fitted):
+        history = History(run, spec.training.snapshots, learner, scored_rows(spec.target))
+        after_step = history.after_step
     name = "/".join(run.path.parts[-4:])
-    curve = fit(method, batches, spec.training, run.checkpoint, checkpoint_seconds, name)
+    curve = learner.train(name, Checkpoints(run.checkpoint, checkpoint_seconds), after_step)
+    rows, logits = learner.finish()
 
-    class_counts = np.bincount(labels[fitted], minlength=spec.classes)
-    # Balanced batches teach equal priors; adding the log prior restores the source's own.
-    shift = np.log(class_counts / class_counts[0]) * spec.training.balanced
-    save_tensors(run.weights, method.state_dict())
+    save_tensors(run.weights, learner.method.state_dict())
     write_text(run.curve, pd.DataFrame(curve).to_csv(index=False, lineterminator="\n"))
-    predict(method.eval(), spec, spec.source, source, validation, shift, run.source_predictions)
+    write_predictions(run.source_predictions, rows, logits)
     counts = {
-        "source_by_class": class_counts.tolist(),
-        "source_holdout": len(validation),
-        "source_unlabelled": int((labels == UNKNOWN).sum()),
+        "source_by_class": learner.class_counts.tolist(),
+        "source_holdout": len(rows),
+        "source_unlabelled": int((source.labels == UNKNOWN).sum()),
         "target": len(target.indices) if target else 0,
     }
     record = {
@@ -69,7 +71,7 @@ def train(
         **provenance,
         "selection": "last checkpoint",
         "counts": counts,
-        "logit_shift": shift.tolist(),
+        "logit_shift": learner.shift.tolist(),
         "weights_sha256": file_digest(run.weights),
         **environment(spec, device),
     }
@@ -77,23 +79,17 @@ def train(
     run.checkpoint.unlink(missing_ok=True)
 
 
+def scored_rows(target: Inputs) -> Indices:
+    return np.flatnonzero(split_target(target.cohort.read()["patient"], target.holdout)[1])
+
+
 def predict_target(spec: RunSpec, run: RunFolder, target: Inputs, device: torch.device) -> None:
     feed = Feed.open(target, spec.model, device)
-    _, scored = split_target(target.cohort.read()["patient"], target.holdout)
     shift = np.array(run.read_record()["logit_shift"])
-    method = load_method(spec, feed, run.weights)
-    predict(method, spec, target, feed, np.flatnonzero(scored), shift, run.predictions(target))
-
-
-def split_source(spec: RunSpec, labels: Indices) -> tuple[Indices, Indices]:
-    """The labelled images to fit, and those of the held-out patients."""
-    known = np.flatnonzero(labels != UNKNOWN)
-    patients = spec.source.cohort.read()["patient"].iloc[known]
-    held = held_out(patients, spec.training.source_holdout, spec.seed, labels[known])
-    if absent := sorted(set(range(spec.classes)) - set(labels[known[~held]].tolist())):
-        domain = spec.source.cohort.domain
-        raise SafeshiftError(f"{domain} has no image of class {absent[0]} to train on.")
-    return known[~held], known[held]
+    rows, name = scored_rows(target), target.cohort.domain
+    for unadapted, network in networks(load_method(spec.design, feed, run.weights)).items():
+        logits = predict(network, spec.design, feed, rows, shift, name)
+        write_predictions(run.predictions(target, unadapted), rows, logits)
 
 
 def target_pool(spec: RunSpec, target: Inputs, device: torch.device) -> Pool:
@@ -103,25 +99,9 @@ def target_pool(spec: RunSpec, target: Inputs, device: torch.device) -> Pool:
     return Pool(Feed.open(target, spec.model, device), np.flatnonzero(adapted))
 
 
-def predict(
-    method: Method,
-    spec: RunSpec,
-    inputs: Inputs,
-    feed: Feed,
-    indices: Indices,
-    shift: NDArray[np.float64],
-    path: Path,
-) -> None:
-    batches = [torch.empty(0, spec.classes, device=feed.device)]
-    with progress(f"Predicting {inputs.cohort.domain}", len(indices), "images") as bar:
-        for batch in feed.outputs(method, indices):
-            batches.append(batch)
-            bar.update(len(batch))
-    logits = (torch.cat(batches).cpu().numpy() + shift).astype(np.float32)
-    if not np.isfinite(logits).all():
-        raise DivergedError(spec.training.steps, "a prediction")
+def write_predictions(path: Path, rows: Indices, logits: Logits) -> None:
     # By position in the cohort: a file's name is the user's text, and may identify a patient.
-    table = pd.DataFrame(logits, index=pd.Index(indices, name="row")).add_prefix("logit_")
+    table = pd.DataFrame(logits, index=pd.Index(rows, name="row")).add_prefix("logit_")
     write_text(path, table.to_csv(lineterminator="\n"))
 
 

@@ -1,9 +1,11 @@
-"""Which runs each of the paper's tables and figures draws on."""
+"""Which runs each table and figure of the DCA study draws on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
+from safeshift.data.protocols import PROTOCOLS
 from safeshift.errors import SafeshiftError
+from safeshift.workflow.method_files import is_fitted
 from safeshift.workflow.params import Params, Recipe
 
 Task = tuple[str, str]
@@ -19,10 +21,24 @@ class Cell:
 
     row: str
     recipe: Recipe
-    finding: str
+    problem: str  # a finding, or the protocol of a task between object domains
     source: str
     target: str
     seed: int
+
+    @property
+    def is_object_task(self) -> bool:
+        return self.problem in PROTOCOLS
+
+
+def with_unadapted(rows: Rows) -> Rows:
+    """A method that has an unadapted model of its own never appears without it."""
+    both = {}
+    for row, recipe in rows.items():
+        if is_fitted(recipe.method):
+            both[f"{row}_unadapted"] = replace(recipe, unadapted=True)
+        both[row] = recipe
+    return both
 
 
 def tasks(params: Params) -> list[Task]:
@@ -47,7 +63,7 @@ def grid(params: Params, rows: Rows, findings: list[str], over: list[Task]) -> l
 
 
 def method_rows(params: Params, *names: str) -> Rows:
-    return {row: params.recipe(row) for row in names or params.listed_rows}
+    return with_unadapted({row: params.recipe(row) for row in names or params.listed_rows})
 
 
 def ablation_rows(params: Params) -> Rows:
@@ -75,7 +91,7 @@ def every_recipe(params: Params) -> list[Recipe]:
     rows = method_rows(params, *params.methods)
     if {"source_only", "dca"} <= rows.keys():
         rows |= ablation_rows(params) | weight_rows(params) | schedule_rows(params)
-    return list(rows.values())
+    return [recipe for recipe in rows.values() if not recipe.unadapted]
 
 
 def no_runs(params: Params) -> list[Cell]:

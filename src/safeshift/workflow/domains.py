@@ -1,12 +1,14 @@
 """One domain's data as the planner sees it: its pin, its caches, and the jobs that make them."""
 
-from dataclasses import asdict
-from functools import cached_property
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from safeshift.data.cohort import CACHE, Cohort, Labels
+from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.data.pretrained import weights_path
+from safeshift.data.protocols import PROTOCOLS
 from safeshift.data.sets.registry import open_data_set
 from safeshift.data.store import RowStore
 from safeshift.files import key_of, read_json, write_json
@@ -17,6 +19,15 @@ from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.params import Params
 
 
+@dataclass(frozen=True)
+class Side:
+    """A domain as the source or the target of one problem."""
+
+    inputs: Inputs
+    labels: Labels
+    classes: int
+
+
 class Domain:
     def __init__(self, name: str, params: Params, jobs: Jobs) -> None:
         self.name = name
@@ -25,6 +36,16 @@ class Domain:
         self.model = params.active.model
         self.data_set = open_data_set(name, params.data_root, params.own_hospitals)
         self.folder = CACHE / name
+        self.side = cache(self.find_side)
+
+    @cached_property
+    def shared_classes(self) -> list[int]:
+        """Those that an object domain keeps as a partial target."""
+        if self.name not in OBJECT_DOMAINS:
+            return []
+        object_set, _ = OBJECT_DOMAINS[self.name]
+        kept = self.params.partial_classes.get(object_set.name, object_set.shared)
+        return sorted({object_set.classes.index(name) for name in kept})
 
     @cached_property
     def reader_code(self) -> dict[str, str]:
@@ -41,6 +62,8 @@ class Domain:
     @cached_property
     def reading(self) -> str:
         """How labels are read. A pulled pin stands in for the files only if this is the same."""
+        if self.data_set.classes:
+            return key_of(self.shared_classes, self.reader_code)
         own = self.params.own_hospitals.get(self.name)
         return key_of(asdict(self.params.labels), own and own.empty_cells, self.reader_code)
 
@@ -81,6 +104,10 @@ class Domain:
             self.pixels.folder / f"pin-{key_of(stamps, self.params.skip_broken_images, code)}.json"
         )
 
+    @property
+    def is_prepared(self) -> bool:
+        return self.pin_path.exists() if self.is_here else self.is_pinned
+
     @cached_property
     def pin(self) -> dict[str, Any]:
         return read_json(self.pin_path)
@@ -89,24 +116,28 @@ class Domain:
     def cohort(self) -> Cohort:
         return Cohort(self.name, self.pin["cohort"])
 
-    def labels(self, finding: str) -> Labels:
-        return Labels(self.name, self.pin["findings"][finding]["labels"])
-
     def has_both_classes(self, finding: str) -> bool:
         counts = self.pin["findings"][finding]
         return 0 < counts["positive"] < counts["labelled"]
 
-    @cached_property
-    def as_source(self) -> Inputs:
-        return Inputs(self.cohort, self.store.folder.as_posix())
+    def as_source(self, problem: str) -> Side:
+        return self.side(problem, False)
 
-    @cached_property
-    def as_target(self) -> Inputs:
-        return Inputs(self.cohort, self.store.folder.as_posix(), self.params.target_holdout)
+    def as_target(self, problem: str) -> Side:
+        return self.side(problem, True)
+
+    def find_side(self, problem: str, is_target: bool) -> Side:
+        if problem in PROTOCOLS:
+            view = self.pin["views"][PROTOCOLS[problem][is_target]]
+        else:
+            view = self.pin["findings"][problem] | {"cohort": self.pin["cohort"], "classes": 2}
+        holdout = self.params.target_holdout if is_target else 0.0
+        inputs = Inputs(Cohort(self.name, view["cohort"]), self.store.folder.as_posix(), holdout)
+        return Side(inputs, Labels(self.name, view["labels"]), view["classes"])
 
     @property
     def absence(self) -> str:
-        lacking = "images" if self.data_set.has_labels() else "label files"
+        lacking = "images" if self.data_set.has_labels() or self.data_set.classes else "label files"
         message = (
             f"{self.name}: no {lacking} in {self.data_set.folder}. {self.data_set.instructions}"
         )
@@ -153,6 +184,7 @@ class Domain:
             "table": str(self.label_table),
             "size": self.model.image_size,
             "skip_broken": self.params.skip_broken_images,
+            "shared_classes": self.shared_classes,
             "reading": self.reading,
             "pin": str(self.pin_path),
         }
@@ -160,7 +192,13 @@ class Domain:
         return self.jobs.ask("preprocess", name, self.whereabouts | request, self.need_labels())
 
     def pinned_tables(self) -> list[Path]:
-        return [self.cohort.path, *(self.labels(finding).path for finding in self.pin["findings"])]
+        views = self.pin.get("views", {}).values()
+        cohorts = {self.pin["cohort"], *(view["cohort"] for view in views)}
+        labels = {part["labels"] for part in (*views, *self.pin.get("findings", {}).values())}
+        return [
+            *(Cohort(self.name, key).path for key in cohorts),
+            *(Labels(self.name, key).path for key in labels),
+        ]
 
     def is_intact(self) -> bool:
         return all(path.exists() for path in self.pinned_tables())

@@ -11,7 +11,10 @@ from safeshift.workflow.study import Study
 
 def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
     params = study.params
-    rows = {cell.row: cell.recipe for cell in cells} or method_rows(params, *params.methods)
+    rows = {cell.row: cell.recipe for cell in cells if not cell.is_object_task}
+    if not cells and not report.includes:
+        rows = method_rows(params, *params.methods)
+    partial_rows = {cell.row: cell.recipe for cell in cells if cell.is_object_task}
     manifest = {
         "name": report.name,
         "builder": report.builder,
@@ -24,30 +27,33 @@ def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
         "seeds": params.seeds,
         "model": asdict(params.active.model),
         "policy": asdict(params.labels),
+        "changed_partial_classes": list(params.partial_classes),
         "target_holdout": params.target_holdout,
         "evaluation": asdict(params.evaluation),
         "recipes": {row: asdict(recipe) for row, recipe in rows.items()},
-        "pins": {name: domain.pin for name, domain in study.domains.items()} if cells else {},
+        "partial_recipes": {row: asdict(recipe) for row, recipe in partial_rows.items()},
+        "pins": {domain.name: domain.pin for domain in study.domains_of(cells)},
         "cells": [describe_cell(report, study, cell) for cell in cells],
     }
     if report.needs_label_counts:
         manifest["label_counts"] = {
-            name: str(
+            d.name: str(
                 d.label_table.with_suffix(".json") if d.data_set.has_labels() else d.pulled_pin
             )
-            for name, d in study.domains.items()
+            for d in study.hospitals
         }
     return manifest
 
 
 def describe_cell(report: Report, study: Study, cell: Cell) -> dict[str, Any]:
     trained = study.can_train(cell)
+    analysed = trained and report.analysis
     return {
         "row": cell.row,
-        "finding": cell.finding,
+        "problem": cell.problem,
         "source": cell.source,
         "target": cell.target,
         "seed": cell.seed,
         "score": str(study.score_path(cell)) if trained else None,
-        "spectra": str(study.spectra_path(cell)) if trained and report.needs_spectra else None,
+        "analysis": str(study.analysis_path(cell, report.analysis)) if analysed else None,
     }

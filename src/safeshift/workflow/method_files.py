@@ -28,7 +28,7 @@ def lineage(method: str) -> list[ast.ClassDef]:
     for node in tree.body:
         if isinstance(node, ast.ClassDef):
             for base in map(ast.unparse, node.bases):
-                if base == "Method":
+                if parents.get(base) in ("base", "fitted"):
                     return [node]
                 if parents.get(base) in method_names():
                     return [node, *lineage(parents[base])]
@@ -46,6 +46,11 @@ def adapts(method: str) -> bool:
             case ast.Assign(targets=[ast.Name("adapts")], value=ast.Constant(value)):
                 return bool(value)
     return True
+
+
+@cache
+def is_fitted(method: str) -> bool:
+    return "Fitted" in map(ast.unparse, lineage(method)[-1].bases)
 
 
 @cache

@@ -11,7 +11,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from safeshift.data.findings import FINDINGS
 from safeshift.data.labels import LabelPolicy
-from safeshift.data.sets.registry import DEMO_DOMAINS, HOSPITALS, OwnHospital
+from safeshift.data.object_sets import OBJECT_DOMAINS, OBJECT_SETS, REAL_SETS
+from safeshift.data.protocols import PROTOCOLS
+from safeshift.data.sets.registry import BUILT_IN, DEMO_DOMAINS, HOSPITALS, OwnHospital
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.scores import EvaluationSettings
 from safeshift.kinds import Count, Fraction, Positive, Weight
@@ -59,12 +61,42 @@ class Preset(Section):
     model: ModelSettings
     training: Entry
     methods: dict[Name, Entry]
+    partial_training: Entry
+    partial_methods: dict[Name, Entry]
     resources: Resources
 
 
 class SensitivityAnalysis(Section):
     spectral_weight: Annotated[list[Weight], Field(min_length=1), AfterValidator(distinct)]
     eta: Annotated[list[Positive], Field(min_length=1), AfterValidator(distinct)]
+
+
+class Tuning(Section):
+    row: Name
+    grid: Annotated[dict[Name, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A task between object domains. In `special_cases`, an empty field matches any."""
+
+    set: str = ""
+    protocol: str = ""
+    source: str = ""
+    target: str = ""
+
+    @classmethod
+    def of(cls, protocol: str, source: str, target: str) -> "Case":
+        (object_set, source), (_, target) = OBJECT_DOMAINS[source], OBJECT_DOMAINS[target]
+        return cls(object_set.name, protocol, source, target)
+
+    def covers(self, task: "Case") -> bool:
+        return all(value in ("", getattr(task, name)) for name, value in vars(self).items())
+
+
+class SpecialCase(Section):
+    when: Case
+    methods: dict[Name, Entry]
 
 
 class Training(Section):
@@ -78,6 +110,7 @@ class Recipe:
     method: str
     options: dict[str, Any]
     training: TrainingSettings
+    unadapted: bool = False  # the same run, scored by its own unadapted model
 
     def __hash__(self) -> int:
         return hash((self.method, self.training))
@@ -91,6 +124,10 @@ class Params(Section):
         list[Seed], Field(min_length=1), BeforeValidator(listed), AfterValidator(distinct)
     ]
     demo_domains: Names
+    object_sets: Annotated[list[Name], BeforeValidator(listed), AfterValidator(distinct)]
+    object_tasks: Annotated[list[str], Field(min_length=1), BeforeValidator(listed)]
+    closed_set: bool
+    partial_classes: dict[Name, Annotated[list[str], Field(min_length=1)]]
     own_hospitals: dict[Name, OwnHospital]
     reports: Annotated[list[str], Field(min_length=1), BeforeValidator(listed)]
     findings: Names
@@ -101,6 +138,10 @@ class Params(Section):
     evaluation: EvaluationSettings
     training: TrainingSettings
     methods: dict[Name, Entry]
+    partial_training: Entry
+    partial_methods: dict[Name, Entry]
+    special_cases: list[SpecialCase]
+    tuning: Tuning
     rows: Names
     sensitivity_analysis: SensitivityAnalysis
     checkpoint_seconds: Weight
@@ -114,26 +155,53 @@ class Params(Section):
     def domains(self) -> list[str]:
         return self.demo_domains if self.preset == "demo" else self.hospitals
 
+    def under(self, preset: str) -> "Params":
+        return self.model_copy(update={"preset": preset})
+
     @property
     def listed_rows(self) -> list[str]:
-        return list(self.methods) if self.rows == ["all"] else self.rows
+        return self.rows_among(self.methods, "methods")
 
-    def recipe(self, row: str, **changes: Any) -> Recipe:
-        """The settings of a row of `methods` under the active preset."""
-        require(row, self.methods, "methods", "this report needs the entry")
-        preset = f"presets.{self.preset}"
-        method = self.methods[row].get("method", row)
-        require(method, method_names(), f"methods.{row}", "there is no method")
+    @property
+    def listed_partial_rows(self) -> list[str]:
+        return self.rows_among(self.partial_methods, "partial_methods")
+
+    def rows_among(self, entries: Iterable[str], place: str) -> list[str]:
+        rows = list(entries) if self.rows == ["all"] else [r for r in self.rows if r in entries]
+        if not rows:
+            raise refusal([f"rows: this report needs an entry of `{place}`, and none is listed"])
+        return rows
+
+    def layers(self, row: str, case: Case | None) -> tuple[str, dict[str, dict[str, Any]]]:
+        """The row's method, and the places that give its settings, from general to particular."""
+        preset, key = f"presets.{self.preset}", "partial_methods" if case else "methods"
+        entries = getattr(self, key)
+        require(row, entries, key, "this report needs the entry")
+        method = entries[row].get("method", row)
+        require(method, method_names(), f"{key}.{row}", "there is no method")
         layers = {"training": vars(self.training), f"{preset}.training": self.active.training}
+        if case:
+            layers["partial_training"] = self.partial_training
+            layers[f"{preset}.partial_training"] = self.active.partial_training
         for entry in dict.fromkeys([method, row]):  # a variant starts from its method's settings
-            layers[f"methods.{entry}"] = self.methods.get(entry, {})
-            layers[f"{preset}.methods.{entry}"] = self.active.methods.get(entry, {})
+            layers[f"{key}.{entry}"] = entries.get(entry, {})
+            layers[f"{preset}.{key}.{entry}"] = getattr(self.active, key).get(entry, {})
+            for index, special in enumerate(self.special_cases):
+                if case and special.when.covers(case):
+                    layers[f"special_cases.{index}.methods.{entry}"] = special.methods.get(
+                        entry, {}
+                    )
+        return method, layers
+
+    def recipe(self, row: str, case: Case | None = None, /, **changes: Any) -> Recipe:
+        """The settings of a row of `methods`, or for a task between objects `partial_methods`."""
+        method, layers = self.layers(row, case)
         layers[row] = changes
         known = {"method", *TRAINING_KEYS, *options_model(method).model_fields}
         settings, origins = {}, {}
         for place, layer in layers.items():
             for key, value in layer.items():
-                allowed = TRAINING_KEYS if place.endswith(".training") else known
+                allowed = TRAINING_KEYS if place.endswith("training") else known
                 require(key, allowed, f"{place}.{key}", "there is no setting")
                 settings[key], origins[key] = value, place
         settings.pop("method", None)
@@ -143,9 +211,8 @@ class Params(Section):
             return Recipe(method, options, Training.model_validate({"training": training}).training)
         except ValidationError as error:
             key = str((problem := error.errors()[0])["loc"][-1])
-            raise refusal(
-                [f"{origins.get(key, f'methods.{row}')}.{key}: {told(problem)}"]
-            ) from None
+            place = origins.get(key, f"{'partial_' * bool(case)}methods.{row}")
+            raise refusal([f"{place}.{key}: {told(problem)}"]) from None
 
 
 def require(name: str, known: Iterable[str], place: str, complaint: str) -> None:
@@ -174,25 +241,44 @@ def validate(config: Mapping[str, Any]) -> Params:
         problems = [f"{'.'.join(map(str, p['loc']))}: {told(p)}" for p in error.errors()]
         raise refusal(problems) from None
     require(params.preset, params.presets, "preset", "there is no preset")
-    if taken := sorted(set(params.own_hospitals) & {*HOSPITALS, *DEMO_DOMAINS}):
+    if taken := sorted(set(params.own_hospitals) & BUILT_IN):
         raise refusal([f"own_hospitals.{taken[0]}: that name belongs to a built-in data set"])
     for key, known in {
         "hospitals": [*HOSPITALS, *params.own_hospitals],
         "demo_domains": DEMO_DOMAINS,
         "findings": FINDINGS,
-        "listed_rows": params.methods,
+        "rows": ["all", *params.methods, *params.partial_methods],
+        "object_sets": [found.name for found in REAL_SETS],
+        "object_tasks": ["all", *("->".join(t) for s in OBJECT_SETS.values() for t in s.tasks)],
+        "partial_classes": OBJECT_SETS,
     }.items():
         for name in getattr(params, key):
-            require(name, known, key.removeprefix("listed_"), "there is no")
+            require(name, known, key, "there is no")
+    for name, classes in params.partial_classes.items():
+        for kept in classes:
+            require(kept, OBJECT_SETS[name].classes, f"partial_classes.{name}", "there is no class")
     for name, preset in params.presets.items():
         check_model(preset.model, f"presets.{name}.model")
-        for row in preset.methods:
-            require(
-                row, [*params.methods, *method_names()], f"presets.{name}.methods", "there is no"
-            )
-        for row in params.methods:
-            params.model_copy(update={"preset": name}).recipe(row)
+        for key, case in (("methods", None), ("partial_methods", Case())):
+            for row in getattr(preset, key):
+                entries = [*getattr(params, key), *method_names()]
+                require(row, entries, f"presets.{name}.{key}", "there is no")
+            for row in getattr(params, key):
+                params.under(name).recipe(row, case)
+    for index, special in enumerate(params.special_cases):
+        check_special_case(params, special, f"special_cases.{index}")
     return params
+
+
+def check_special_case(params: Params, special: SpecialCase, place: str) -> None:
+    domains = [domain for _, domain in OBJECT_DOMAINS.values()]
+    choices = {"set": OBJECT_SETS, "protocol": PROTOCOLS, "source": domains, "target": domains}
+    for key, known in choices.items():
+        require(getattr(special.when, key), {"", *known}, f"{place}.when.{key}", "there is no")
+    for row in special.methods:
+        require(row, [*params.partial_methods, *method_names()], f"{place}.methods", "there is no")
+        if row in params.partial_methods:
+            params.recipe(row, special.when)
 
 
 def check_model(model: ModelSettings, place: str) -> None:

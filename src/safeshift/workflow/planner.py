@@ -1,15 +1,17 @@
 """Turning the reports that are asked for into the jobs that are due."""
 
 from collections import Counter, defaultdict
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.progress import say
 from safeshift.workflow.artifacts import ARTIFACTS, adopt
-from safeshift.workflow.catalog import REPORTS, Report
+from safeshift.workflow.catalog import PAGE, REPORTS, STUDIES, Report, study_reports
 from safeshift.workflow.cells import Cell
 from safeshift.workflow.code import code_keys
 from safeshift.workflow.domains import Domain
@@ -17,75 +19,116 @@ from safeshift.workflow.jobs import request_path, was_built_from, write_request
 from safeshift.workflow.manifests import describe
 from safeshift.workflow.params import Params
 from safeshift.workflow.runs import Run, differences, in_words
-from safeshift.workflow.study import Study
+from safeshift.workflow.study import Study, scoring_code
 
 
 class Planner:
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: Params, targets: Collection[str] = ()) -> None:
         self.params = params
+        self.targets = targets
         self.study = Study(params)
         self.jobs = self.study.jobs
         self.planned: dict[str, list[str]] = {}
         self.outdated: set[str] = set()  # names of the reports that must be built again
         self.reasons: Counter[tuple[str, str]] = Counter()
         self.need_task = cache(self.plan_task)
+        self.cells = cache(lambda name: REPORTS[name].cells(params))
+        self.need_pin = cache(self.plan_pin)
 
     @cached_property
-    def preparation(self) -> str | None:
+    def page(self) -> Report:
+        """It shows the studies that are asked for, and keeps the other if that is up to date."""
+        asked = {study for target in self.targets for study in STUDIES.get(target, [])}
+        if not asked:
+            hospitals, *objects = (any(d.is_here for d in f) for f in self.study.families)
+            asked = {"bifine"} if any(objects) else set()
+            asked |= {"dca"} if hospitals or not asked else set()
+        names: list[str] = []
+        for study in STUDIES["everything"]:
+            reports = study_reports(self.params, study)
+            if study in asked or all(map(self.is_up_to_date, reports)):
+                names += [report.name for report in reports]
+        return replace(PAGE, includes=tuple(names))
+
+    def is_up_to_date(self, report: Report) -> bool:
+        if not all(Path(file).exists() for file in report.files):
+            return False
+        cells = self.cells(report.name)
+        if not all(domain.is_prepared for domain in self.study.domains_of(cells)):
+            return False
+        return was_built_from(self.manifest(report, cells)[0], report.files)
+
+    def preparation(self, report: Report) -> str | None:
+        names = self.page.includes if report is PAGE else [report.name]
+        return self.prepare(self.study.domains_of(c for name in names for c in self.cells(name)))
+
+    def prepare(self, domains: list[Domain]) -> str | None:
         """The job that must end before any run's key is known, if the data are new or changed."""
-        self.study.require_data()
-        for domain in self.study.domains.values():
-            if not domain.is_here:
-                say(f"{domain.name} is not under data_root: its pulled hashes stand in for it.")
-        needs = [job for domain in self.study.domains.values() for job in domain.need_pin()]
+        self.study.require_data(domains)
+        needs = sorted(job for domain in domains for job in self.need_pin(domain))
         if not needs:
             return None
         self.jobs.ask("prepared", key_of(needs), {}, needs)
         return key_of(needs)
 
+    def plan_pin(self, domain: Domain) -> list[str]:
+        if not domain.is_here:
+            say(f"{domain.name} is not under data_root: its pulled hashes stand in for it.")
+        return domain.need_pin()
+
+    @cached_property
+    def domains_at_hand(self) -> list[Domain]:
+        """The hospitals and each listed set, unless nothing of them is here."""
+        found = [f for f in self.study.families if any(d.is_here or d.is_pinned for d in f)]
+        return [domain for family in found for domain in family] or self.study.hospitals
+
     def input_jobs(self) -> list[str]:
-        domains = self.study.domains.values()
-        return [job for domain in domains if domain.is_readable for job in domain.input_jobs]
+        return [job for d in self.domains_at_hand if d.is_readable for job in d.input_jobs]
 
     def report_inputs(self, report: Report) -> list[str]:
         """The report's manifest, then what it waits for."""
         if report.name not in self.planned:
-            self.planned[report.name] = self.plan(report)
+            self.planned[report.name] = self.plan(self.page if report is PAGE else report)
             for (method, reason), count in sorted(self.reasons.items()):
                 say(f"{count} finished {method} run(s) are due again. Changed {reason}")
             self.reasons.clear()
         return self.planned[report.name]
 
     def plan(self, report: Report) -> list[str]:
-        cells = report.cells(self.params)
+        cells = self.cells(report.name)
         included = [REPORTS[name] for name in report.includes]
         for other in included:
             self.report_inputs(other)
         needs = []
         if report.needs_label_counts:
-            self.study.require_data(images=False)
-            domains = self.study.domains.values()
-            needs += [job for d in domains if d.data_set.has_labels() for job in d.need_labels()]
-        for domain in self.study.domains.values() if cells else []:
+            hospitals = self.study.hospitals
+            self.study.require_data(hospitals, images=False)
+            needs += [job for d in hospitals if d.data_set.has_labels() for job in d.need_labels()]
+        for domain in self.study.domains_of(cells):
             domain.adopt_cache()
         trainable = [cell for cell in cells if self.study.can_train(cell)]
         needs += self.need_scores(trainable)
-        if report.needs_spectra:
-            needs += [job for cell in trainable for job in self.need_spectra(cell)]
+        if report.analysis:
+            needs += [
+                job for cell in trainable for job in self.need_analysis(cell, report.analysis)
+            ]
 
-        manifest = describe(report, self.study, cells)
-        manifest["included_manifests"] = [self.planned[name][0] for name in report.includes]
-        path = request_path("report", f"{report.name}-{key_of(manifest)}")
+        path, manifest = self.manifest(report, cells)
         if needs or not was_built_from(path, report.files):
             write_request(path, manifest)  # being newer than the report, it makes the report due
             self.outdated.add(report.name)
         return [path.as_posix(), *needs, *(file for other in included for file in other.files)]
 
+    def manifest(self, report: Report, cells: list[Cell]) -> tuple[Path, dict[str, Any]]:
+        manifest = describe(report, self.study, cells)
+        manifest["included_manifests"] = [self.planned[name][0] for name in report.includes]
+        return request_path("report", f"{report.name}-{key_of(manifest)}"), manifest
+
     def need_scores(self, cells: list[Cell]) -> list[str]:
-        """One job for each finding and task, since its runs share their bootstrap resamples."""
+        """One job for each problem and task, since its runs share their bootstrap resamples."""
         by_task = defaultdict(list)
         for cell in cells:
-            by_task[cell.finding, cell.source, cell.target].append(cell)
+            by_task[cell.problem, cell.source, cell.target].append(cell)
         return [job for group in by_task.values() for job in self.need_task(frozenset(group))]
 
     def plan_task(self, cells: frozenset[Cell]) -> list[str]:
@@ -98,43 +141,54 @@ class Planner:
             return []
         needs = [job for cell in unscored.values() for job in self.need_predictions(cell)]
         task = next(iter(cells))
-        target = self.readable(task.target, "scores")
+        self.readable(task.target, "scores")
+        target = self.study.target(task)
         request = {
-            "code": code_keys("safeshift.evaluation.scores"),
-            "target": asdict(target.as_target),
-            "labels": asdict(target.labels(task.finding)),
-            "settings": asdict(self.params.evaluation),
-            "scores": {path: str(self.study.run(c).folder.path) for path, c in unscored.items()},
+            "code": scoring_code(task),
+            "target": asdict(target.inputs),
+            "labels": asdict(target.labels),
+            "settings": None if task.is_object_task else asdict(self.params.evaluation),
+            "scores": {
+                path: [str(self.study.run(cell).folder.path), cell.recipe.unadapted]
+                for path, cell in sorted(unscored.items())
+            },
         }
-        name = f"{self.params.preset}/{task.finding}/{task.source}-{task.target}-{key_of(request)}"
+        preset = self.study.run(task).preset
+        name = f"{preset}/{task.problem}/{task.source}-{task.target}-{key_of(request)}"
         return self.jobs.ask("evaluate", name, request, needs)
 
     def need_predictions(self, cell: Cell) -> list[str]:
         run = self.study.run(cell)
         source, target = self.readable(cell.source, "runs"), self.readable(cell.target, "runs")
-        if run.is_finished and run.folder.predictions(target.as_target).exists():
+        if run.is_finished and run.folder.predictions(self.study.target(cell).inputs).exists():
             return []
         step = "predict" if run.is_finished else "train"
         if (step, run.name) in self.jobs.due:
             return [self.jobs.due[step, run.name]]
         targets = [target]
         if run.spec.target is None:  # it serves every target, from one job
-            targets = [d for d in self.study.domains.values() if d is not source and d.is_readable]
+            targets = [d for d in self.study.hospitals if d is not source and d.is_readable]
         if step == "train" and (old := self.study.predecessor(cell)):
             reason = in_words(differences(old.read_record(), run.identity))
             self.reasons[run.spec.method, reason] += 1
         needs = [job for domain in (source, *targets) for job in domain.input_jobs]
-        return self.jobs.ask(step, run.name, run.request([d.as_target for d in targets]), needs)
+        request = run.request([domain.as_target(cell.problem).inputs for domain in targets])
+        return self.jobs.ask(step, run.name, request, needs)
 
-    def need_spectra(self, cell: Cell) -> list[str]:
-        run, path = self.study.run(cell), self.study.spectra_path(cell)
+    def need_analysis(self, cell: Cell, analysis: str) -> list[str]:
+        run, path = self.study.run(cell), self.study.analysis_path(cell, analysis)
         if self.exists(path, run):
             return []
-        source, target = self.study.domains[cell.source], self.study.domains[cell.target]
-        needs = [*self.need_predictions(cell), *source.input_jobs, *target.input_jobs]
-        code = run.identity["code"] | code_keys("safeshift.training.spectra")
-        request = run.request([target.as_target]) | {"code": code, "spectra": str(path)}
-        return self.jobs.ask("spectra", f"{run.name}-{path.stem}", request, needs)
+        domains = self.study.domain(cell.source), self.study.domain(cell.target)
+        needs = [*self.need_predictions(cell), *(job for d in domains for job in d.input_jobs)]
+        target = self.study.target(cell)
+        request = run.request([target.inputs]) | {
+            "code": run.identity["code"] | code_keys(f"safeshift.training.{analysis}"),
+            "analysis": analysis,
+            "labels": asdict(target.labels),
+            "result": str(path),
+        }
+        return self.jobs.ask("analyse", f"{run.name}-{path.stem}", request, needs)
 
     def exists(self, aggregate: Path, run: Run) -> bool:
         if aggregate.exists():
@@ -148,7 +202,7 @@ class Planner:
         return aggregate.exists()
 
     def readable(self, name: str, wanted: str) -> Domain:
-        domain = self.study.domains[name]
+        domain = self.study.domain(name)
         if not domain.is_readable:
             raise SafeshiftError(
                 f"The pulled results lack {wanted} that these settings and this code need, and "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from filelock import FileLock, Timeout
 
 from safeshift.data.findings import FINDINGS
+from safeshift.data.protocols import PROTOCOLS
 from safeshift.run_folder import RunFolder
 from safeshift.workflow.cells import Cell
 from safeshift.workflow.jobs import RESULTS
@@ -36,17 +37,18 @@ class Outdated:
 
 def outdated_runs(study: Study) -> Iterator[Outdated]:
     """A seed, finding, method or hospital that is merely not listed now outdates nothing."""
-    study.require_prepared()
+    known = study.domains_with_runs()
+    study.require_prepared(known)
     for path in sorted((RESULTS / study.params.preset).glob("*/*/*/seed*-*")):
-        finding, task, method, name = path.parts[-4:]
-        domains = task.split("-")
-        recipes = [recipe for recipe in study.recipes if recipe.method == method]
-        if not (recipes and finding in FINDINGS and study.domains.keys() >= set(domains)):
+        problem, task, method, name = path.parts[-4:]
+        source, target = task.partition("-")[0], task.rpartition("-")[2]
+        if problem not in (*FINDINGS, *PROTOCOLS) or {source, target} - {d.name for d in known}:
+            continue
+        recipes = [r for r in study.recipes(problem, source, target) if r.method == method]
+        if not recipes:
             continue
         seed = int(name.removeprefix("seed").partition("-")[0])
-        current = [
-            study.run(Cell(method, r, finding, domains[0], domains[-1], seed)) for r in recipes
-        ]
+        current = [study.run(Cell(method, r, problem, source, target, seed)) for r in recipes]
         folder = RunFolder(path)
         if any(run.folder == folder for run in current):
             continue

@@ -15,17 +15,18 @@ from safeshift.workflow.jobs import RESULTS
 @dataclass(frozen=True)
 class Run:
     preset: str
-    finding: str
+    problem: str
     spec: RunSpec
     identity: dict[str, Any]  # all that decides the result: the spec and the code
     name: str
 
     @classmethod
-    def of(cls, preset: str, finding: str, spec: RunSpec) -> "Run":
-        identity = {"spec": asdict(spec), "code": run_code(spec.method)}
+    def of(cls, preset: str, problem: str, spec: RunSpec) -> "Run":
+        as_stored = asdict(spec) | {"related_labels": list(map(asdict, spec.related_labels))}
+        identity = {"spec": as_stored, "code": run_code(spec.method)}
         task = "-".join(side.cohort.domain for side in (spec.source, spec.target) if side)
-        name = f"{preset}/{finding}/{task}/{spec.method}/seed{spec.seed}-{key_of(identity)}"
-        return cls(preset, finding, spec, identity, name)
+        name = f"{preset}/{problem}/{task}/{spec.method}/seed{spec.seed}-{key_of(identity)}"
+        return cls(preset, problem, spec, identity, name)
 
     @cached_property
     def folder(self) -> RunFolder:
@@ -40,7 +41,7 @@ class Run:
         return {
             **self.identity,
             "preset": self.preset,
-            "finding": self.finding,
+            "finding": self.problem,
             "run": str(into or self.folder.path),
             "predict_on": [asdict(target) for target in targets],
         }
@@ -63,7 +64,7 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]
         match key:
             case ("code", module):
                 kind, words = "code", module.replace(".", "/") + ".py"
-            case ("spec", "source_labels", *_):
+            case ("spec", "source_labels" | "related_labels", *_):
                 kind, words = "data", "the source's labels"
             case ("spec", side, "cohort", *_):
                 kind, words = "data", f"the {side}'s images"

@@ -21,11 +21,15 @@ WORKFLOW = (
 )
 
 
-def write_workflow(destination: Path) -> None:
+def packaged_workflow() -> Path:
     package = Path(__file__).parents[1]
     checkout = package.parents[1]
     editable = package.parent.name == "src" and (checkout / "Snakefile").exists()
-    origin = checkout if editable else package.with_name("safeshift_workflow")
+    return checkout if editable else package.with_name("safeshift_workflow")
+
+
+def write_workflow(destination: Path) -> None:
+    origin = packaged_workflow()
     if destination.is_file():
         raise SafeshiftError(f"{destination} is a file. Name a folder.")
     if taken := [name for name in WORKFLOW if (destination / name).exists()]:

@@ -20,17 +20,17 @@ def share(study: Study) -> list[str]:
     params = study.params
     reports = [*catalog.listed(params), *catalog.FOR_DVC]
     wanted = [(report, cell) for report in reports for cell in report.cells(params)]
-    if wanted:
-        study.require_prepared()
-    domains = study.domains if wanted else {}  # Table 1 alone needs no images, and pins none
+    # Table 1 alone needs no images, and pins none.
+    domains = {domain.name: domain for domain in study.domains_of(cell for _, cell in wanted)}
+    study.require_prepared(list(domains.values()))
     everything = params.share == "everything"
     allowed = {name for name, d in domains.items() if everything or d.data_set.shareable}
     files: set[Path] = set()
     for report, cell in wanted:
         if study.can_train(cell):
             aggregates = {study.score_path(cell)}
-            if report.needs_spectra:
-                aggregates.add(study.spectra_path(cell))
+            if report.analysis:
+                aggregates.add(study.analysis_path(cell, report.analysis))
             if not all(path.exists() for path in aggregates):
                 raise SafeshiftError(f"{report.files[0]} is not built. Run `dvc repro`.")
             files |= aggregates | run_files(study, cell, allowed)
@@ -56,7 +56,8 @@ def run_files(study: Study, cell: Cell, allowed: set[str]) -> set[Path]:
     folder = run.folder
     files = {folder.weights, folder.curve, folder.source_predictions, folder.record}
     if cell.target in allowed:
-        files.add(folder.predictions(study.domains[cell.target].as_target))
+        target = study.target(cell).inputs
+        files |= {folder.predictions(target), folder.predictions(target, True), *folder.snapshots}
     return {path for path in files if path.exists()}
 
 
@@ -73,6 +74,7 @@ def share_data(domain: Domain) -> None:
 
 def share_rows(store: RowStore, wanted: set[str]) -> None:
     """The cache also keeps images that have since left the data set. Those stay here."""
+    locations = store.locations()
     for listing in store.folder.glob("shard-*.txt"):
         digests = listing.read_text().split()
         kept = [digest for digest in digests if digest in wanted]
@@ -80,4 +82,6 @@ def share_rows(store: RowStore, wanted: set[str]) -> None:
             for path in (listing.with_suffix(".npy"), listing):
                 link(path, ARTIFACTS / path)
         elif kept:
-            RowStore(ARTIFACTS / store.folder).add(kept, store.open(kept)[np.arange(len(kept))])
+            RowStore(ARTIFACTS / store.folder).add(
+                kept, store.open(kept, locations)[np.arange(len(kept))]
+            )

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -14,13 +15,15 @@ import pandas as pd
 from safetensors.numpy import load_file
 
 from safeshift.data.findings import FINDINGS
+from safeshift.data.object_sets import OBJECT_DOMAINS
+from safeshift.data.protocols import PROTOCOLS
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, key_of, write_json
 from safeshift.run_folder import RunFolder
 from safeshift.specs import Inputs
-from safeshift.workflow.artifacts import adopt, link
-from safeshift.workflow.cells import grid, tasks
-from safeshift.workflow.jobs import JOBS
+from safeshift.workflow.artifacts import ARTIFACTS, adopt, link
+from safeshift.workflow.cells import Cell
+from safeshift.workflow.jobs import JOBS, RESULTS
 from safeshift.workflow.runs import Run, differences, in_words
 from safeshift.workflow.study import Study, unprepared
 
@@ -48,13 +51,13 @@ class Candidate:
         old = record["code"], Path(record["spec"]["source"]["store"]).name
         return key_of(spec["method"], spec["options"], spec["training"], old)
 
-    def stored_predictions(self, target: Inputs) -> Path:
+    def stored_predictions(self, target: Inputs, unadapted: bool = False) -> Path:
         """A change to the decoding code renames the cache, and with it the predictions."""
         cache = Path(self.stored.read_record()["spec"]["source"]["store"]).name
         if cache == Path(self.run.spec.source.store).name:
-            return self.stored.predictions(target)
+            return self.stored.predictions(target, unadapted)
         store = Path(target.store).with_name(cache).as_posix()
-        return self.stored.predictions(Inputs(target.cohort, store, target.holdout))
+        return self.stored.predictions(Inputs(target.cohort, store, target.holdout), unadapted)
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,28 @@ class Outcome:
     words: str
 
 
+def cells_with_runs(study: Study) -> Iterator[Cell]:
+    """Every recipe, for each task and method that has a folder here or among the pulled results."""
+    runs, names = RESULTS / study.params.preset, [d.name for d in study.domains_with_runs()]
+    paths = (path for folder in (runs, ARTIFACTS / runs) for path in folder.glob("*/*/*"))
+    for problem, task, method in sorted({path.parts[-3:] for path in paths}):
+        source, *targets = task.split("-")
+        if problem not in (*FINDINGS, *PROTOCOLS) or not {source, *targets} <= set(names):
+            continue
+        others = [name for name in names if name != source and name not in OBJECT_DOMAINS]
+        for target in targets or others:
+            for recipe in study.recipes(problem, source, target):
+                for seed in study.params.seeds if recipe.method == method else []:
+                    yield Cell("", recipe, problem, source, target, seed)
+
+
 def candidates(study: Study, match: str) -> list[Candidate]:
-    study.require_prepared()
-    rows = {str(index): recipe for index, recipe in enumerate(study.recipes)}
+    domains = study.domains_with_runs()
+    study.require_prepared(domains)
     found: dict[str, Candidate] = {}
-    for cell in grid(study.params, rows, list(FINDINGS), tasks(study.params)):
+    for cell in cells_with_runs(study):
         run = study.run(cell)
-        source, target = study.domains[cell.source], study.domains[cell.target]
+        source, target = study.domain(cell.source), study.domain(cell.target)
         if match not in run.name or not (source.is_readable and target.is_readable):
             continue
         if run.name not in found:
@@ -78,9 +96,9 @@ def candidates(study: Study, match: str) -> list[Candidate]:
             if not (stored := run.folder if run.is_finished else study.predecessor(cell)):
                 continue
             found[run.name] = Candidate(run, stored, [])
-        if target.as_target not in found[run.name].targets:
-            found[run.name].targets.append(target.as_target)
-    if stale := [name for name, d in study.domains.items() if d.is_readable and d.input_jobs]:
+        if (inputs := study.target(cell).inputs) not in found[run.name].targets:
+            found[run.name].targets.append(inputs)
+    if stale := [domain.name for domain in domains if domain.is_readable and domain.input_jobs]:
         raise unprepared(stale)
     return [candidate for candidate in found.values() if "settings" not in candidate.changes]
 
@@ -123,7 +141,7 @@ def weight_gap(old: Path, new: Path) -> str:
     before, after = load_file(old), load_file(new)
     if {k: v.shape for k, v in before.items()} != {k: v.shape for k, v in after.items()}:
         return "the network has other layers"
-    gap = max(float(np.abs(before[name] - after[name]).max()) for name in before)
+    gap = max(np.abs(np.subtract(before[n], after[n], dtype=float)).max(initial=0) for n in before)
     return f"weights by up to {gap:.3g}"
 
 
@@ -138,7 +156,12 @@ def keep(candidate: Candidate) -> None:
     """Enter a finished run under the present code's key. Its record says where it came from."""
     old, new = candidate.stored, candidate.run.folder
     files = [(getattr(old, n), getattr(new, n)) for n in ("weights", "curve", "source_predictions")]
-    files += [(candidate.stored_predictions(t), new.predictions(t)) for t in candidate.targets]
+    files += [(path, new.snapshot(int(path.stem))) for path in old.snapshots]
+    files += [
+        (candidate.stored_predictions(target, unadapted), new.predictions(target, unadapted))
+        for target in candidate.targets
+        for unadapted in (True, False)
+    ]
     for source, destination in files:
         if source.exists():
             link(source, destination)

@@ -15,6 +15,7 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
 
 class DataSet(ABC):
     channels = 1
+    classes: tuple[str, ...] = ()  # empty for a set of findings
     shareable = False  # whether its terms let others have it, and copies made from it
     instructions: str  # where to get it, and what the folder must hold
     note = ""  # anything about this copy that a table's caption must say
@@ -33,6 +34,7 @@ class DataSet(ABC):
 
         The columns are `image` (a unique key), `patient` (prefixed with the set's name), `view`
         (a View) and one for each of FINDINGS (a Mention). No image file is needed.
+        A set with `classes` has `label`, an index into them, in place of the view and findings.
         """
 
     def layout(self) -> str:
@@ -86,12 +88,23 @@ def find_images(folder: Path | str) -> Iterator[str]:
     if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name[0] == "." or entry.name == "__MACOSX":
+        if is_hidden(entry):
             continue
         if entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.is_file():
             yield entry.path
         elif entry.is_dir() and not leads_back(entry):
             yield from find_images(entry.path)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    if not folder.is_dir() or not os.access(folder, os.R_OK):
+        return []
+    entries = (entry for entry in os.scandir(folder) if entry.is_dir() and not is_hidden(entry))
+    return sorted(Path(entry) for entry in entries if not leads_back(entry))
+
+
+def is_hidden(entry: os.DirEntry[str]) -> bool:
+    return entry.name[0] == "." or entry.name == "__MACOSX"
 
 
 def leads_back(entry: os.DirEntry[str]) -> bool:

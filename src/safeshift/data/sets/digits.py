@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from safeshift.data.findings import FINDINGS, Mention, View
+from safeshift.data.object_sets import DIGITS, OBJECT_DOMAINS
 from safeshift.data.sets.base import DataSet
 from safeshift.files import atomic
 
@@ -49,16 +50,31 @@ class Digits(DataSet):
         random = np.random.default_rng(0)
         pictures, digits = load_domain(self.name, random)
         kept = make_rare(digits, INCIDENCE[self.name], random)
-        keys = [f"{index:04d}" for index in kept]
-        for key, picture in zip(keys, pictures[kept], strict=True):
-            with atomic(self.folder / f"{key}.bmp") as temporary:
-                Image.fromarray(picture).save(temporary)
+        keys = self.write(pictures, kept)
         mentions = {
             finding: np.where(digits[kept] == digit, Mention.POSITIVE, Mention.NEGATIVE)
             for finding, digit in DIGIT_OF.items()
         }
         patients = [f"{self.name}/{key}" for key in keys]
         return pd.DataFrame({"image": keys, "patient": patients, "view": View.FRONTAL, **mentions})
+
+    def write(self, pictures: Pictures, kept: NDArray[np.int64]) -> list[str]:
+        keys = [f"{index:04d}" for index in kept]
+        for key, picture in zip(keys, pictures[kept], strict=True):
+            with atomic(self.folder / f"{key}.bmp") as temporary:
+                Image.fromarray(picture).save(temporary)
+        return keys
+
+
+class TenDigits(Digits):
+    """The same domains with every digit as a class, for partial adaptation."""
+
+    classes = DIGITS.classes
+
+    def read(self) -> pd.DataFrame:
+        pictures, digits = load_domain(OBJECT_DOMAINS[self.name][1], np.random.default_rng(0))
+        keys = self.write(pictures, np.arange(len(pictures)))
+        return pd.DataFrame({"image": keys, "patient": keys, "label": digits})
 
 
 def load_domain(name: str, random: np.random.Generator) -> tuple[Pictures, NDArray[np.int64]]:

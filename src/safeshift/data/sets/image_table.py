@@ -33,7 +33,10 @@ class ImageTable:
 
 
 def read_image_table(
-    path: Path, columns: Sequence[str] = (), synonyms: Synonyms | None = None
+    path: Path,
+    columns: Sequence[str] = (),
+    synonyms: Synonyms | None = None,
+    any_suffix: bool = False,
 ) -> ImageTable:
     """Read `path`, and whichever of `patient` and the other `columns` the table has."""
     optional = ["patient", *columns]
@@ -42,7 +45,7 @@ def read_image_table(
 
     written = table.text("path").str.replace("\\", "/")
     table.refuse(
-        ~written.str.lower().str.endswith(IMAGE_SUFFIXES),
+        ~written.str.lower().str.endswith("" if any_suffix else IMAGE_SUFFIXES),
         "path",
         f"does not end in one of {', '.join(IMAGE_SUFFIXES)}",
     )

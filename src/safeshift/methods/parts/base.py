@@ -1,12 +1,14 @@
 """What a method states, and what the loop hands to it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from safeshift.methods.parts.schedules import lr_factor
+from safeshift.methods.parts.survey import Survey
 from safeshift.models.layers import Classifier, dense
 
 Terms = dict[str, Tensor]
@@ -30,6 +32,10 @@ class Batch:
     y_s: Tensor
     x_t: Tensor  # empty for a method that does not adapt
     progress: float  # r, from 0 to 1
+    i_s: Tensor = field(default_factory=Tensor)  # each row's position in a Survey's outputs
+    i_t: Tensor = field(default_factory=Tensor)
+    x_extra: Tensor = field(default_factory=Tensor)  # more source rows, for a method that asks
+    y_extra: Tensor = field(default_factory=Tensor)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,9 @@ class Method(nn.Module):
 
     adapts = True  # False: it sees no target, and one run serves every target
     decays_lr = True
+    uses_adam = False
     crops_target_at_random = True
+    extra_source_share = 0.0  # of b, drawn as `x_extra`
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
@@ -76,6 +84,16 @@ class Method(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.features(x))
 
+    def before_step(self, step: int, survey: Survey) -> None:
+        """The place for work on whole domains. What it keeps belongs in buffers."""
+
+    def lr_factor(self, batch: Batch) -> float:
+        return lr_factor(batch.progress) if self.decays_lr else 1.0
+
+    def source_weights(self, f_s: Tensor, y_s: Tensor) -> Tensor | None:
+        """How much each image of the whole source counts now, if the method weights them."""
+        return None
+
     def loss(self, batch: Batch) -> Terms:
         raise NotImplementedError("A method defines loss() or phases().")
 
@@ -85,6 +103,14 @@ class Method(nn.Module):
     def groups(self) -> list[Group]:
         new = [p for name, p in self.named_parameters() if not name.startswith("backbone.")]
         return [Group(list(self.backbone.parameters()), backbone_lr=True), Group(new)]
+
+
+class PlainBottleneck(Method):
+    """The network of most partial methods, whose bottleneck is the linear layer alone."""
+
+    def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
+        width = setup.bottleneck_width
+        return nn.Linear(setup.backbone_width, width), Classifier(width, setup.classes)
 
 
 def both(network: Callable[[Tensor], Tensor], x_s: Tensor, x_t: Tensor, joint: bool) -> Tensor:

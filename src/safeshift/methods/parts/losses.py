@@ -23,6 +23,33 @@ def domain_loss(d: Tensor, weights: Tensor | float = 1.0) -> Tensor:
     return (weights * -F.logsigmoid(torch.cat([d_s, -d_t]))).mean()
 
 
+def source_weighted_domain_loss(d: Tensor, w: Tensor) -> Tensor:
+    """L_dom(w): target rows keep the weight 1."""
+    return domain_loss(d, torch.cat([w, torch.ones_like(w)]))
+
+
+def weighted_cross_entropy(logits: Tensor, labels: Tensor, w: Tensor) -> Tensor:
+    """sum(w CE) / sum(w)"""
+    return (mean_one(w) * F.cross_entropy(logits, labels, reduction="none")).mean()
+
+
+def mean_one(w: Tensor) -> Tensor:
+    """Detached and scaled to mean 1; all ones if every weight is 0."""
+    w = w.detach()
+    return torch.where(w.mean() > 0, w / w.mean(), 1.0)
+
+
+def class_sums(f: Tensor, y: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+    """The sum of each class's rows, and their number as a column."""
+    members = (y == torch.arange(classes, device=y.device)[:, None]).to(f.dtype)
+    return members @ f, members.sum(1, keepdim=True)
+
+
+def unit_by_constant(f: Tensor) -> Tensor:
+    """Rows of length 1, with the length detached."""
+    return f / f.detach().norm(dim=-1, keepdim=True).clamp_min(1e-8)
+
+
 def pseudo_label_loss(logits: Tensor, teacher_logits: Tensor, threshold: float) -> Tensor:
     """Cross-entropy against the teacher's confident answers, averaged over all rows."""
     confidence, labels = teacher_logits.detach().softmax(1).max(1)

@@ -1,0 +1,1 @@
+"""`adapt`, `predict` and `evaluate`, for a user's own images."""

@@ -1,0 +1,33 @@
+"""A random sample of the target to label, so that `evaluate` can say whether adapting helped."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from safeshift.adapting.listing import Listing
+from safeshift.adapting.model import Model
+
+FEWEST = 200
+POSITIVES_WANTED = 30  # of the rarest finding
+IMAGES_PER_CLASS = 10
+
+
+def audit_size(model: Model, answers: pd.DataFrame, source_shares: list[float]) -> int:
+    if model.findings:
+        # The target's incidence is unknown, so take the lower of two guesses at it.
+        guesses = [answers[f"probability_{finding}"].mean() for finding in model.findings]
+        wanted = POSITIVES_WANTED / max(min(*source_shares, *guesses), 1e-9)
+    else:
+        shares = answers["prediction"].value_counts(normalize=True)
+        wanted = IMAGES_PER_CLASS / shares[shares >= 0.2 / len(model.classes)].min()
+    return min(max(math.ceil(wanted), FEWEST), len(answers))
+
+
+def audit_sample(model: Model, target: Listing, size: int, seed: int) -> pd.DataFrame:
+    """Without predictions, which would sway the labels. Any first part of it is random too."""
+    rows = np.random.default_rng(seed).permutation(len(target.images))[:size]
+    sample = pd.DataFrame({"path": target.images["name"].to_numpy()[rows]})
+    if (target.images["patient"] != "").any():
+        sample["patient"] = pd.factorize(target.patients.iloc[rows])[0] + 1  # a number, not the id
+    return sample.assign(**dict.fromkeys(model.findings or ["label"], ""))

@@ -1,0 +1,140 @@
+"""An adapted model: its answers, and its two files. docs/formats.md describes them."""
+
+from dataclasses import asdict, dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from safeshift.errors import SafeshiftError
+from safeshift.evaluation.calibration import Calibration
+from safeshift.evaluation.metrics import Floats
+from safeshift.files import file_digest, read_json, write_json
+from safeshift.models.backbones import Backbone
+from safeshift.models.inference import for_inference
+from safeshift.specs import Design, ModelSettings, TrainingSettings
+from safeshift.training.checkpoint import save_tensors
+from safeshift.training.embed import frozen_backbone
+from safeshift.training.feed import Feed
+from safeshift.training.learn import networks, predict
+from safeshift.training.network import restore_method
+
+FORMAT = 1
+RECORD, WEIGHTS = "model.json", "model.safetensors"
+BACKBONE = "backbone"
+PREFIXES = {"adapted": "", "unadapted": "unadapted_"}
+
+
+@dataclass(frozen=True)
+class Head:
+    """One trained network, with what turns its logits into answers."""
+
+    design: Design
+    tensors: str  # the prefix of its tensors' names
+    calibration: Calibration
+    threshold: float  # the probability from which a finding is decided present; 0 for classes
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Head":
+        design = value["design"]
+        settings = {
+            "model": ModelSettings(**design["model"]),
+            "training": TrainingSettings(**design["training"]),
+        }
+        calibration = Calibration(**value["calibration"])
+        return cls(Design(**design | settings), value["tensors"], calibration, value["threshold"])
+
+
+@dataclass
+class Model:
+    settings: ModelSettings
+    classes: list[str]  # either these, with one pair of heads,
+    findings: list[str]  # or these, with a pair for each
+    heads: list[dict[str, Head]] = field(default_factory=list)  # "adapted" and "unadapted"
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+
+    def keep(self, prefix: str, state: dict[str, Tensor]) -> None:
+        self.tensors |= {f"{prefix}/{key}": value.cpu().clone() for key, value in state.items()}
+
+    def state(self, prefix: str) -> dict[str, Tensor]:
+        parts = {key.partition("/"): value for key, value in self.tensors.items()}
+        return {key: value for (owner, _, key), value in parts.items() if owner == prefix}
+
+    def backbone(self) -> Backbone | None:
+        """The frozen one that all heads share, if there is one."""
+        if not self.settings.frozen:
+            return None
+        backbone = frozen_backbone(replace(self.settings, pretrained=False))
+        backbone.load_state_dict(self.state(BACKBONE))
+        return for_inference(backbone)
+
+    def probabilities(self, pair: dict[str, Head], feed: Feed) -> dict[str, Floats]:
+        found, rows = {}, np.arange(len(feed.rows))
+        for role, head in pair.items():
+            method = restore_method(head.design, feed, self.state(head.tensors))
+            network = networks(method).get(role == "unadapted", method)
+            shift = np.zeros(head.design.classes)  # the calibration holds it
+            logits = predict(network, head.design, feed, rows, shift, "the images")
+            found[role] = head.calibration.probabilities(logits.astype(float))
+        return found
+
+    def answer(self, names: pd.Series, feed: Feed) -> pd.DataFrame:
+        """The table that predictions.csv holds."""
+        answers: dict[str, Any] = {"path": names.to_numpy()}
+        details: dict[str, Any] = {}
+        by_pair = [self.probabilities(pair, feed) for pair in self.heads]
+        for role, prefix in PREFIXES.items():
+            if self.classes:
+                p = by_pair[0][role]
+                answers[f"{prefix}prediction"] = np.array(self.classes, dtype=object)[p.argmax(1)]
+                details |= {f"{prefix}probability_{c}": p[:, k] for k, c in enumerate(self.classes)}
+                continue
+            present = []
+            for finding, pair, found in zip(self.findings, self.heads, by_pair, strict=True):
+                present.append(found[role][:, 1] >= pair[role].threshold)
+                details[f"{prefix}probability_{finding}"] = found[role][:, 1]
+                details[f"{prefix}decision_{finding}"] = present[-1].astype(int)
+            findings = np.array(self.findings, dtype=object)
+            answers[f"{prefix}prediction"] = [
+                "|".join(findings[row]) or "none" for row in np.transpose(present)
+            ]
+        return pd.DataFrame(answers | details)
+
+    def save(self, folder: Path, notes: dict[str, Any]) -> None:
+        save_tensors(folder / WEIGHTS, self.tensors)
+        record = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "findings": self.findings,
+            "model": asdict(self.settings),
+            "heads": [{role: asdict(head) for role, head in pair.items()} for pair in self.heads],
+            "weights_sha256": file_digest(folder / WEIGHTS),
+            "versions": {"safeshift": version(), "torch": torch.__version__},
+        }
+        write_json(folder / RECORD, record | notes)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        if not (folder / RECORD).is_file():
+            raise SafeshiftError(f"{folder} has no {RECORD}. Name a folder that `adapt` wrote.")
+        try:
+            record = read_json(folder / RECORD)
+            if record["format"] > FORMAT:
+                raise SafeshiftError(f"{folder} was written by a newer safeshift. Upgrade.")
+            if file_digest(folder / WEIGHTS) != record["weights_sha256"]:
+                raise SafeshiftError(f"{folder / WEIGHTS} is damaged, or belongs to another model.")
+            heads = [{r: Head.from_json(h) for r, h in pair.items()} for pair in record["heads"]]
+            settings, tensors = ModelSettings(**record["model"]), load_file(folder / WEIGHTS)
+            return cls(settings, record["classes"], record["findings"], heads, tensors)
+        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            raise SafeshiftError(f"The model in {folder} cannot be read: {error!r}") from error
+
+
+def version() -> str:
+    return next((found.version for found in metadata.distributions(name="safeshift")), "unknown")

@@ -1,0 +1,62 @@
+"""Comparing the source with the target, without labels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn import functional as F
+
+from safeshift.adapting.inputs import Images
+from safeshift.evaluation.metrics import Floats, auroc
+from safeshift.methods.parts.ridge import FOLDS, for_classes, patient_folds
+from safeshift.methods.parts.survey import Network
+
+SAMPLE = 600  # images of each site
+PERPLEXITY = 30
+
+
+@dataclass(frozen=True)
+class Sites:
+    auroc: float  # of telling them apart
+    places: Floats  # on a map, within the unit square
+    is_target: np.typing.NDArray[np.bool_]
+
+
+def compare(source: Images, target: Images, features: Network, seed: int) -> Sites:
+    random = np.random.default_rng(seed)
+    rows: list[torch.Tensor] = []
+    patients: list[str] = []
+    sides: list[int] = []
+    for side, images in enumerate((source, target)):
+        sample = random.permutation(len(images.feed.rows))[:SAMPLE]
+        rows.extend(images.feed.outputs(features, sample))
+        patients.extend(f"{side} {name}" for name in images.listing.patients.iloc[sample])
+        sides.extend([side] * len(sample))
+    x, y = F.normalize(torch.cat(rows).cpu()), torch.tensor(sides)
+    is_target, separation = y.numpy() == 1, math.nan
+    if y.bincount().min() >= 2 * FOLDS:
+        folds = patient_folds(torch.from_numpy(pd.factorize(np.array(patients))[0]), y, seed)
+        separation = auroc(for_classes(x, y, 2, folds).held_out[:, 1].double().numpy(), is_target)
+    return Sites(separation, layout(x.numpy()), is_target)
+
+
+def layout(x: Floats) -> Floats:
+    from sklearn.manifold import TSNE
+
+    perplexity = min(PERPLEXITY, (len(x) - 1) / 3)
+    places = TSNE(perplexity=perplexity, init="random", max_iter=500, random_state=0).fit_transform(
+        x
+    )
+    return (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
+
+
+def overlap(source: Images, target: Images) -> pd.DataFrame:
+    """The target's images that the source has too, or whose patient it has. No id is given."""
+    twins = dict(zip(source.fingerprints(), source.listing.images["name"], strict=True))
+    patients = set(source.listing.images["patient"]) - {""}
+    images = target.listing.images.assign(twin=[twins.get(key) for key in target.fingerprints()])
+    return images.assign(
+        same_image=images["twin"].notna(), same_patient=images["patient"].isin(patients)
+    )

@@ -1,0 +1,54 @@
+"""Which of an object domain's images a task uses. This defines benchmarks, and so reads labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from safeshift.data.cohort import UNKNOWN
+from safeshift.data.splits import held_out
+
+# The source's view and the target's.
+PROTOCOLS = {
+    "partial": ("whole", "shared"),
+    "closed": ("whole", "whole"),
+    "skewed": ("whole", "skewed"),
+    "one_class": ("whole", "one_class"),
+    "twenty_images": ("whole", "twenty_images"),
+    "no_shift": ("half", "other_half"),
+    "unknown_classes": ("known", "open"),
+}
+RAREST_SHARE = 1 / 50  # of its images, that the rarest class of a skewed target keeps
+KNOWN_SHARE = 2 / 3  # of the classes, that a source keeps when the target has more
+
+
+@dataclass(frozen=True)
+class View:
+    kept: NDArray[np.bool_]
+    labels: NDArray[np.int64]  # of the whole domain
+    classes: int
+
+
+def views(images: pd.DataFrame, classes: int, shared: list[int]) -> dict[str, View]:
+    y = images["label"].to_numpy(dtype=np.int64)
+    random = np.random.default_rng(len(y))
+    order, everything = random.permutation(len(y)), np.ones(len(y), dtype=bool)
+    place_in_class = pd.Series(order).groupby(y).rank().to_numpy() - 1
+    share = RAREST_SHARE ** (random.permutation(classes) / (classes - 1))
+    other_half = held_out(images["patient"], 0.5, seed=0, labels=y)
+    known = round(KNOWN_SHARE * classes)
+    masks = {
+        "whole": everything,
+        "shared": np.isin(y, shared),  # the classes keep the source's indices
+        "skewed": place_in_class < (share * np.bincount(y, minlength=classes))[y],
+        "one_class": y == random.integers(classes),
+        "twenty_images": order < 20,
+        "half": ~other_half,
+        "other_half": other_half,
+    }
+    return {name: View(kept, y, classes) for name, kept in masks.items()} | {
+        "known": View(y < known, y, known),
+        # Images of the other classes are adapted on, and not scored.
+        "open": View(everything, np.where(y < known, y, UNKNOWN), known),
+    }

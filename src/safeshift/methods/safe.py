@@ -1,0 +1,143 @@
+"""safe: a linear classifier whose close calls the target may overturn. See docs/safe.md."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from safeshift.methods.parts import neighbours, ridge
+from safeshift.methods.parts.base import Batch, Setup, Terms
+from safeshift.methods.parts.fitted import Evidence, Fitted
+
+NEIGHBOURS = 10
+VOTE = 0.3  # the largest lead in score that unanimous neighbours overturn
+SHARE_WEIGHT = 0.07  # of the log ratio of the target's class shares to the source's
+ROUNDS = 10
+SHRINKAGE = 0.9
+# Trust starts at the first value and is full at the second.
+TARGET_IMAGES = 20, 100
+SOURCE_AGREEMENT = 0.2, 0.5  # kappa of the labels of nearest neighbours
+TARGET_AGREEMENT = 0.65, 0.8  # kappa of the predictions for the nearest three
+WIDE_AGREEMENT = 0.75, 0.85  # the same for all ten, which the class shares need as well
+MOST_KEPT = 20_000  # target images; the others are answered from these, as new images are
+MOST_PROBED = 5_000  # source images
+
+
+def trust_between(value: Tensor, low: float, high: float) -> Tensor:
+    return ((value - low) / (high - low)).clamp(0, 1)
+
+
+def sample(count: int, most: int, seed: int) -> Tensor:
+    return torch.randperm(count, generator=torch.Generator().manual_seed(seed))[:most].sort().values
+
+
+def pseudo_counts(counts: Tensor, source_shares: Tensor) -> Tensor:
+    """The Dirichlet prior around the source's shares that explains the target's counts best."""
+    counts, shares = counts.cpu().double(), source_shares.cpu().double()
+    a = torch.logspace(-2, 3, 41).double()[:, None] * len(shares) * shares
+    evidence = (torch.lgamma(counts + a) - torch.lgamma(a)).sum(1)
+    evidence += torch.lgamma(a.sum(1)) - torch.lgamma(a.sum(1) + counts.sum())
+    return a[evidence.argmax()].to(source_shares)
+
+
+class Safe(Fitted):
+    """score = linear + trust * (0.3 * the neighbours' vote + 0.07 * log(share_t / share_s))"""
+
+    weight: Tensor
+    bias: Tensor
+    scale: Tensor
+    offsets: Tensor
+    source_agreement: Tensor
+    target_agreement: Tensor
+    trust: Tensor
+    share_trust: Tensor
+    centre: Tensor
+    whitening: Tensor
+    bank: Tensor  # the target's whitened features
+    crowding: Tensor
+    agreement: Tensor
+    beliefs: Tensor
+    share_term: Tensor
+
+    def __init__(self, setup: Setup, *, train_backbone: bool) -> None:
+        super().__init__(setup)
+        self.classes = setup.classes
+        self.trains_backbone = train_backbone and not setup.frozen
+        if not self.trains_backbone:
+            self.bottleneck = self.head = nn.Identity()
+        for name in Safe.__annotations__:
+            self.register_buffer(name, torch.empty(0))
+
+    def loss(self, batch: Batch) -> Terms:
+        """Source-only's, for a backbone that has to be trained first."""
+        return {"classification": F.cross_entropy(self.head(self.features(batch.x_s)), batch.y_s)}
+
+    def fit(self, evidence: Evidence) -> Tensor:
+        x_s, y_s, seed = F.normalize(evidence.x_s, out=evidence.x_s), evidence.y_s, evidence.seed
+        folds = ridge.patient_folds(evidence.patients_s, y_s, seed)
+        if self.classes == 2:
+            linear = ridge.for_finding(x_s, y_s, evidence.related_s, folds)
+        else:
+            linear = ridge.for_classes(x_s, y_s, self.classes, folds)
+        self.weight, self.bias = linear.weight, linear.bias
+        self.scale, self.offsets = ridge.calibrate(linear.held_out, y_s)
+
+        self.centre, self.whitening = ridge.whitening(x_s, y_s, linear, SHRINKAGE)
+        probed = sample(len(x_s), MOST_PROBED, seed)
+        _, closest = neighbours.nearest(self.whitened(x_s[probed]), evidence.patients_s[probed], 1)
+        self.source_agreement = neighbours.agreement_beyond_chance(y_s[probed], closest)
+        self.trust = trust_between(self.source_agreement, *SOURCE_AGREEMENT)
+        self.trust *= trust_between(x_s.new_tensor(len(evidence.x_t)), *TARGET_IMAGES)
+        if self.trust:
+            self.adapt(F.normalize(evidence.x_t[sample(len(evidence.x_t), MOST_KEPT, seed)]))
+        if not self.trust:  # keep nothing that has no use, least of all the target's features
+            self.bank, self.whitening = x_s.new_empty(0), x_s.new_empty(0)
+        return self.logits(linear.held_out)
+
+    def adapt(self, x_t: Tensor) -> None:
+        """Mean-field rounds over the target's beliefs and its class shares."""
+        scores, self.bank = x_t @ self.weight + self.bias, self.whitened(x_t)
+        itself, predicted = torch.arange(len(x_t), device=x_t.device), scores.argmax(1)
+        similarities, closest = neighbours.nearest(self.bank, itself, NEIGHBOURS)
+        # Under a shift too large for the classifier, look-alikes get different answers. Votes
+        # would then only spread its bias.
+        self.target_agreement = neighbours.agreement_beyond_chance(predicted, closest[:, :3])
+        self.trust *= trust_between(self.target_agreement, *TARGET_AGREEMENT)
+        if not self.trust:
+            return
+        wide_agreement = neighbours.agreement_beyond_chance(predicted, closest)
+        # The shares of two classes cannot be told from a shift of their one score.
+        self.share_trust = trust_between(wide_agreement, *WIDE_AGREEMENT) * (self.classes > 2)
+        self.crowding = similarities.mean(1)
+        edges = neighbours.edge_features(similarities, self.crowding[closest])
+        self.agreement = neighbours.fit_agreement(edges, predicted[:, None] == predicted[closest])
+        votes = neighbours.votes(edges, self.agreement)
+        q = self.logits(scores).softmax(1)
+        for _ in range(ROUNDS):
+            # An image is left out of the counts that judge it.
+            support = VOTE * neighbours.tally(q, closest, votes) + self.shares(q, left_out=q)
+            q = self.logits(scores + self.trust * support).softmax(1)
+        self.beliefs, self.share_term = q, self.shares(q, left_out=torch.zeros_like(q[:1]))
+
+    def shares(self, q: Tensor, left_out: Tensor) -> Tensor:
+        counts = (q.sum(0) - left_out).relu() + pseudo_counts(q.sum(0), self.offsets.exp())
+        log_ratio = (counts / counts.sum(1, keepdim=True)).log() - self.offsets
+        return self.share_trust * SHARE_WEIGHT * log_ratio
+
+    def whitened(self, x: Tensor) -> Tensor:
+        return F.normalize((x - self.centre) @ self.whitening)
+
+    def logits(self, scores: Tensor) -> Tensor:
+        return self.scale * scores + self.offsets
+
+    def unadapted(self, x: Tensor) -> Tensor:
+        return self.logits(F.normalize(self.backbone(x)) @ self.weight + self.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.normalize(self.backbone(x))
+        scores = x @ self.weight + self.bias
+        if len(self.bank):
+            similarities, closest = (self.whitened(x) @ self.bank.T).topk(NEIGHBOURS + 1)
+            edges = neighbours.edge_features(similarities, self.crowding[closest])
+            vote = neighbours.tally(self.beliefs, closest, neighbours.votes(edges, self.agreement))
+            scores = scores + self.trust * (VOTE * vote + self.share_term)
+        return self.logits(scores)

@@ -1,0 +1,114 @@
+"""`safe`, on generated features whose right answers are known."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+
+from safeshift.evaluation.metrics import auroc
+from safeshift.methods import safe
+from safeshift.methods.parts import neighbours, ridge
+
+from support.shift import learner_on
+
+CLASSES, WIDTH = 12, 64
+
+
+def sites(y_t, drift=0.8, seed=0):
+    """At the target each class has drifted its own way, and stays a cluster."""
+    random = np.random.default_rng(seed)
+    means, y_s = random.normal(size=(CLASSES, WIDTH)), np.arange(600) % CLASSES
+    moved = (1 - drift) * means + 0.7 * drift * random.normal(size=means.shape)
+    x_s, x_t = (
+        m[y] + 0.5 * random.normal(size=(len(y), WIDTH)) for m, y in ((means, y_s), (moved, y_t))
+    )
+    return x_s.astype("f"), y_s, x_t.astype("f")
+
+
+def fitted(x_s, y_s, x_t, related=()):
+    learner = learner_on("safe", x_s, y_s, x_t, related=related)
+    learner.finish()
+    return learner.method, torch.from_numpy(x_t)
+
+
+def accuracy(logits, y):
+    return (logits.argmax(1).numpy() == y).mean()
+
+
+def test_it_gains_on_a_shifted_target_that_lacks_classes():
+    y_t = np.arange(400) % 5
+    method, x_t = fitted(*sites(y_t, drift=0.75))
+    assert accuracy(method(x_t), y_t) > accuracy(method.unadapted(x_t), y_t) + 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("drift", [0, 0.6, 0.7, 0.8])
+@pytest.mark.parametrize("kind", ["closed", "skewed", "one class"])
+def test_it_loses_little_whatever_the_target(kind, drift, seed):
+    skewed = np.repeat(np.arange(CLASSES), np.geomspace(100, 2, CLASSES).astype(int))
+    y_t = {"closed": np.arange(360) % CLASSES, "skewed": skewed, "one class": np.full(150, 3)}[kind]
+    method, x_t = fitted(*sites(y_t, drift, seed))
+    assert accuracy(method(x_t), y_t) >= accuracy(method.unadapted(x_t), y_t) - 0.03
+
+
+@pytest.mark.parametrize("case", ["twenty images", "labels are noise", "target is noise"])
+def test_weak_evidence_gives_exactly_the_unadapted_model_and_keeps_no_target_row(case):
+    x_s, y_s, x_t = sites(np.arange(20 if case == "twenty images" else 300) % 5, drift=0.5)
+    random = np.random.default_rng(1)
+    y_s = random.permutation(y_s) if case == "labels are noise" else y_s
+    x_t = random.normal(size=x_t.shape).astype("f") if case == "target is noise" else x_t
+    method, x_t = fitted(x_s, y_s, x_t)
+    assert torch.equal(method(x_t), method.unadapted(x_t))
+    assert not any(len(x_t) in tensor.shape for tensor in method.state_dict().values())
+
+
+def test_the_unadapted_model_owes_nothing_to_the_target():
+    x_s, y_s, x_t = sites(np.arange(300) % 5, drift=0.5)
+    (first, x), (second, _) = fitted(x_s, y_s, x_t), fitted(x_s, y_s, x_s[:200])
+    assert torch.equal(first.unadapted(x), second.unadapted(x))
+    assert not torch.equal(first(x), second(x))
+
+
+def test_a_large_target_is_kept_in_part_and_never_as_all_its_pairs(monkeypatch):
+    monkeypatch.setattr(safe, "MOST_KEPT", 500)
+    monkeypatch.setattr(neighbours, "PAIRS_AT_ONCE", 20_000)
+    largest, topk = [], torch.Tensor.topk
+    monkeypatch.setattr(torch.Tensor, "topk", lambda x, k: largest.append(x.numel()) or topk(x, k))
+    y_t = np.arange(3000) % 5
+    method, x_t = fitted(*sites(y_t, drift=0.75))
+    assert len(method.bank) == 500
+    assert max(largest) < 21_000
+    assert accuracy(method(x_t), y_t) > accuracy(method.unadapted(x_t), y_t) + 0.03
+
+
+def test_the_classifier_is_weighted_ridge_regression():
+    x, y = torch.randn(90, 7, generator=torch.Generator().manual_seed(0)), torch.arange(90) % 4 % 3
+    linear = ridge.for_classes(x, y, 3, torch.arange(90) % ridge.FOLDS)
+    w = (30 / y.bincount())[y]
+    alpha = ridge.RIDGE * float(linear.covariance.trace())
+    expected = Ridge(alpha).fit(x, np.eye(3)[y], sample_weight=w).predict(x)
+    np.testing.assert_allclose(x @ linear.weight + linear.bias, expected, atol=1e-5)
+
+
+def test_held_out_scores_know_nothing_of_their_own_patient():
+    """Each patient has three copies of one image, and a label that is noise."""
+    random = torch.Generator().manual_seed(0)
+    patients = torch.arange(300) // 3
+    x, y = torch.randn(100, 200, generator=random)[patients], patients % 2
+    linear = ridge.for_finding(x, y, y[:, None][:, :0], ridge.patient_folds(patients, y, 0))
+    assert auroc((x @ linear.weight)[:, 1].numpy(), y.numpy() == 1) > 0.99
+    assert auroc(linear.held_out[:, 1].numpy(), y.numpy() == 1) < 0.65
+
+
+def test_a_rare_finding_borrows_from_related_ones_and_not_from_opposite_ones():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(4000, 150)).astype("f")
+    rare, *others = ((x[:, 0] + random.normal(size=4000) > cut).astype(int) for cut in (3, 1, 1, 1))
+
+    def score(related):
+        method, x_t = fitted(x[:1500], rare[:1500], x[1500:], [y[:1500] for y in related])
+        return auroc(method(x_t)[:, 1].numpy(), rare[1500:] == 1)
+
+    alone = score([])
+    assert score(others) > alone + 0.02
+    assert score([1 - y for y in others]) == pytest.approx(alone)
