@@ -3,10 +3,17 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 UV := $(BIN)/uv pip
 
-.PHONY: table3 test lint install lock
+.PHONY: table3 benchmark test lint install lock
 
 table3: $(INSTALLED)
 	$(BIN)/snakemake --cores all reports/table3.csv
+
+benchmark: .venv/.peers
+	$(BIN)/python -m benchmarks.compare
+
+.venv/.peers: $(INSTALLED)
+	$(UV) install --python $(BIN)/python --constraint envs/requirements.txt --editable '.[peers]'
+	touch $@
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

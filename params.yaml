@@ -151,11 +151,11 @@ partial_methods:
     separation_weight: 0.1
     # The readings of what the paper leaves open: docs/methods.md.
     separation_over_pairs: mean # or sum
-    similarity: clamped # softmax, clamped, clamped_mean, nearest or shifted
+    similarity: softmax # or clamped, clamped_mean, nearest or shifted
     temperature: 0.05 # of the softmax
     centred: false # subtract the mean centroid before taking cosines
-    smoothing: 0.0 # momentum of w2 across steps
-    warm_up: 0.0 # the progress until which w2 stays 1
+    smoothing: 0.9 # momentum of w2 across steps
+    warm_up: 0.1 # the progress until which w2 stays 1
     floor: 0.0 # of w2, as a share of its largest entry
     weights_auxiliary: false # weight the auxiliary classifier by w, and add its target entropy
   safe: {train_backbone: false, snapshots: 0}
