@@ -25,12 +25,16 @@ def plain_errors():
         os._exit(1)
 
 
+def targets():
+    """Snakemake knows them only once it has read the Snakefile."""
+    return set(workflow.dag_settings.targets) - {"all"} or PARAMS.reports
+
+
 with plain_errors():
     PARAMS = validate(config)
     LISTED = catalog.listed(PARAMS)
     GROUPS = catalog.groups(PARAMS)
-    TARGETS = set(workflow.dag_settings.targets) - {"all"} or PARAMS.reports
-    PLANNER = Planner(PARAMS, TARGETS)  # does nothing until a rule asks it
+    PLANNER = Planner(PARAMS, targets)  # does nothing until a rule asks it
 RESOURCES = PARAMS.active.resources
 
 # Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this one.

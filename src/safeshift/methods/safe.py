@@ -8,16 +8,16 @@ from safeshift.methods.parts import neighbours, ridge
 from safeshift.methods.parts.base import Batch, Setup, Terms
 from safeshift.methods.parts.fitted import Evidence, Fitted
 
-NEIGHBOURS = 10
-VOTE = 0.3  # the largest lead in score that unanimous neighbours overturn
-SHARE_WEIGHT = 0.07  # of the log ratio of the target's class shares to the source's
+NEIGHBOURS = 20
+VOTE = 0.25  # the largest lead in score that unanimous neighbours overturn
+SHARE_WEIGHT = 0.06  # of the log ratio of the target's class shares to the source's
 ROUNDS = 10
 SHRINKAGE = 0.9
 # Trust starts at the first value and is full at the second.
 TARGET_IMAGES = 20, 100
 SOURCE_AGREEMENT = 0.2, 0.5  # kappa of the labels of nearest neighbours
-TARGET_AGREEMENT = 0.65, 0.8  # kappa of the predictions for the nearest three
-WIDE_AGREEMENT = 0.75, 0.85  # the same for all ten, which the class shares need as well
+TARGET_AGREEMENT = 0.7, 0.8  # kappa of the predictions for the nearest three
+WIDE_AGREEMENT = 0.75, 0.85  # the same for the nearest ten, which the class shares need as well
 MOST_KEPT = 20_000  # target images; the others are answered from these, as new images are
 MOST_PROBED = 5_000  # source images
 
@@ -40,7 +40,7 @@ def pseudo_counts(counts: Tensor, source_shares: Tensor) -> Tensor:
 
 
 class Safe(Fitted):
-    """score = linear + trust * (0.3 * the neighbours' vote + 0.07 * log(share_t / share_s))"""
+    """score = linear + trust * (0.25 * the neighbours' vote + 0.06 * log(share_t / share_s))"""
 
     weight: Tensor
     bias: Tensor
@@ -104,7 +104,7 @@ class Safe(Fitted):
         self.trust *= trust_between(self.target_agreement, *TARGET_AGREEMENT)
         if not self.trust:
             return
-        wide_agreement = neighbours.agreement_beyond_chance(predicted, closest)
+        wide_agreement = neighbours.agreement_beyond_chance(predicted, closest[:, :10])
         # The shares of two classes cannot be told from a shift of their one score.
         self.share_trust = trust_between(wide_agreement, *WIDE_AGREEMENT) * (self.classes > 2)
         self.crowding = similarities.mean(1)

@@ -38,9 +38,21 @@ class Backbone(nn.Module):
     def compute(self, images: Tensor) -> Tensor:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if self.precision == torch.float32:
-            return self.body(images)
+            return self.pooled(images)
         with torch.autocast(images.device.type, self.precision):
-            return self.body(images).float()
+            return self.pooled(images).float()
+
+    def pooled(self, images: Tensor) -> Tensor:
+        return self.body(images)
+
+
+class TokenBackbone(Backbone):
+    """A vision transformer's class token beside the mean of its patches."""
+
+    def pooled(self, images: Tensor) -> Tensor:
+        body: Any = self.body
+        tokens = body.forward_features(images)
+        return torch.cat([tokens[:, 0], tokens[:, body.num_prefix_tokens :].mean(1)], 1)
 
 
 def build_backbone(
@@ -72,5 +84,7 @@ def timm_backbone(model: ModelSettings, weights: Path | None) -> Backbone:
         local = {"file": str(weights or weights_path(model.backbone)), "custom_load": False}
         options |= {"pretrained": True, "pretrained_cfg_overlay": local}
     body: Any = timm.create_model(model.backbone, **options)
-    width = getattr(body, "head_hidden_size", body.num_features)
-    return Backbone(body, width, body.pretrained_cfg["mean"], body.pretrained_cfg["std"])
+    statistics = body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
+    if isinstance(body, timm.models.VisionTransformer) and body.global_pool == "token":
+        return TokenBackbone(body, 2 * body.num_features, *statistics)
+    return Backbone(body, getattr(body, "head_hidden_size", body.num_features), *statistics)

@@ -1,7 +1,7 @@
 """Turning the reports that are asked for into the jobs that are due."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from safeshift.workflow.study import Study, scoring_code
 
 
 class Planner:
-    def __init__(self, params: Params, targets: Collection[str] = ()) -> None:
+    def __init__(self, params: Params, targets: Callable[[], Collection[str]] = tuple) -> None:
         self.params = params
         self.targets = targets
         self.study = Study(params)
@@ -38,15 +38,11 @@ class Planner:
     @cached_property
     def page(self) -> Report:
         """It shows the studies that are asked for, and keeps the other if that is up to date."""
-        asked = {study for target in self.targets for study in STUDIES.get(target, [])}
-        if not asked:
-            hospitals, *objects = (any(d.is_here for d in f) for f in self.study.families)
-            asked = {"bifine"} if any(objects) else set()
-            asked |= {"dca"} if hospitals or not asked else set()
+        asked = {study for target in self.targets() for study in STUDIES.get(target, [])}
         names: list[str] = []
         for study in STUDIES["everything"]:
             reports = study_reports(self.params, study)
-            if study in asked or all(map(self.is_up_to_date, reports)):
+            if study in (asked or self.at_hand) or all(map(self.is_up_to_date, reports)):
                 names += [report.name for report in reports]
         return replace(PAGE, includes=tuple(names))
 
@@ -77,10 +73,17 @@ class Planner:
         return domain.need_pin()
 
     @cached_property
+    def at_hand(self) -> dict[str, list[Domain]]:
+        """Each study's domains: the hospitals if any is here, and the object sets that are whole."""
+        hospitals, *object_sets = self.study.families
+        here = {d for family in self.study.families for d in family if d.is_here or d.is_pinned}
+        objects = [domain for family in object_sets if here >= set(family) for domain in family]
+        found = {"dca": hospitals if here & set(hospitals) or not objects else [], "bifine": objects}
+        return {study: domains for study, domains in found.items() if domains}
+
+    @property
     def domains_at_hand(self) -> list[Domain]:
-        """The hospitals and each listed set, unless nothing of them is here."""
-        found = [f for f in self.study.families if any(d.is_here or d.is_pinned for d in f)]
-        return [domain for family in found for domain in family] or self.study.hospitals
+        return [domain for domains in self.at_hand.values() for domain in domains]
 
     def input_jobs(self) -> list[str]:
         return [job for d in self.domains_at_hand if d.is_readable for job in d.input_jobs]

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 PAIRS_AT_ONCE = 2**23
-DISTRUSTED_BELOW = 0.3  # a neighbour this likely to agree has no vote
+DISTRUSTED_BELOW = 0.5  # a neighbour who is likelier to disagree has no vote
 
 
 def nearest(z: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
