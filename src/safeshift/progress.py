@@ -15,17 +15,18 @@ class LogLines(tqdm):  # type: ignore[type-arg]
         return lambda line: say(line) if line else None
 
 
-def progress(task: str, total: int, unit: str, initial: int = 0) -> "tqdm[Any]":
-    """A total of 0 is unknown."""
+def progress(task: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
     counts: dict[str, Any] = {
         "desc": task,
-        "total": total or None,
+        "total": total,
         "unit": unit,
         "initial": initial,
     }
     if sys.stderr.isatty():
         return tqdm(**counts)
-    return LogLines(**counts, mininterval=10, bar_format=LOG_LINE if total else None, leave=False)
+    return LogLines(
+        **counts, mininterval=10, bar_format=None if total is None else LOG_LINE, leave=False
+    )
 
 
 def say(message: str) -> None:

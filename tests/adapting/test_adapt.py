@@ -14,6 +14,7 @@ from pydicom.uid import BasicTextSRStorage, MediaStorageDirectoryStorage
 from safetensors.torch import load_file
 
 from safeshift import SafeshiftError, adapt, evaluate, predict
+from safeshift.adapting.listing import list_images
 from safeshift.adapting.source import read_source
 
 from support.browser import look_at
@@ -171,6 +172,19 @@ def test_a_dicom_export_leaks_no_header_and_its_overlap_is_reported(offline, cap
     assert not any(b"SECRET" in content for content in everything)
     assert "SECRET" not in "".join(capsys.readouterr())
     assert read_source(Path("source"), ())[0].patients.nunique() == 15
+
+
+def test_an_anonymisers_one_id_for_everybody_is_no_patient(capsys):
+    for index in range(24):
+        save_dicom(dicom(drawing("bar", index), PatientID="ANON"), Path(f"s/{index % 2}/{index}"))
+    assert read_source(Path("s"), ())[0].patients.nunique() == 24
+    assert "24 images share one DICOM patient id" in capsys.readouterr().err
+
+
+def test_a_table_beside_its_images_keeps_its_own_paths():
+    Path("lists").mkdir()
+    Path("lists/t.csv").write_text("BMI,path\n20,..\\target\\case000.png\n")
+    assert list_images(Path("lists/t.csv")).images["name"].tolist() == ["../target/case000.png"]
 
 
 def test_a_broken_file_is_named_and_left_out_only_on_request(offline):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pandas as pd
@@ -144,6 +145,23 @@ def test_7_changed_data_retrains_the_runs_that_read_it(project, raw):
     redrawn = project.snakemake()
     assert redrawn.trained == RUNS - {"openi/source_only"}
     assert "Decoding nih: 0/1 " in redrawn.text
+
+
+def test_new_images_alone_are_embedded_and_a_new_label_policy_decodes_nothing(project, raw):
+    shutil.copytree(raw, project / "raw")
+    project.configure(data_root="raw", preset="frozen")
+    picture = project.find("raw/nih/images/*.png")[0]
+    picture.rename(project / "later.png")
+    project.snakemake("inputs")
+    (project / "later.png").rename(picture)
+    added = project.snakemake("inputs").text
+    assert re.findall(r"(Decoding|Embedding) (\w+): 0/(\d+)", added) == [
+        ("Decoding", "nih", "1"),
+        ("Embedding", "nih", "1"),
+    ]
+    project.configure(labels={"one_image_per_patient": True})
+    narrowed = project.snakemake("inputs").text
+    assert set(re.findall(r"(?:Decoding|Embedding) \w+: 0/(\d+)", narrowed)) == {"0"}
 
 
 def test_11_deleting_everything_and_starting_again_gives_the_same_bytes(project):

@@ -12,7 +12,12 @@ from scipy.stats import binomtest
 
 from safeshift.adapting.cells import as_typed
 from safeshift.adapting.labelled import Labels, class_key, read_class_folders, read_label_table
-from safeshift.adapting.listing import read_users_table, why_not_an_image
+from safeshift.adapting.listing import (
+    files_of,
+    read_users_table,
+    why_not_an_image,
+    without_placeholder,
+)
 from safeshift.adapting.matching import Predictions, match, read_predictions
 from safeshift.data.cohort import UNKNOWN
 from safeshift.errors import SafeshiftError
@@ -94,10 +99,11 @@ def read_truth(origin: Path, findings: list[str]) -> tuple[pd.DataFrame, Labels]
         raise SafeshiftError(f"{origin} has no label yet. Fill in 0 or 1 for each finding.")
     if absent := [name for name in findings if name not in present]:
         say(f"{origin} has no column for: {', '.join(absent)}.")
-    images = pd.DataFrame({"name": listed.images, "path": listed.paths}, dtype=object)
-    if "patient" in listed.table:
-        return images.assign(patient=listed.patients), labels
-    return images.assign(patient=[why_not_an_image(path)[1] for path in listed.paths]), labels
+    images = files_of(listed)
+    if "patient" not in images:
+        ids = [why_not_an_image(path)[1] for path in listed.paths]
+        images["patient"] = without_placeholder(origin, ids)
+    return images, labels
 
 
 def verdict_of(low: float, high: float, is_enough: bool, is_unchanged: bool) -> Verdict:

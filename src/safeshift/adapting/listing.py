@@ -1,20 +1,23 @@
 """The images in a user's folder or table. Nothing here reads a label."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from safeshift.data import dicom
 from safeshift.data.images import FORMATS
 from safeshift.data.sets.base import IMAGE_SUFFIXES, is_hidden, leads_back
-from safeshift.data.sets.image_table import ImageTable, read_image_table
+from safeshift.data.sets.image_table import ImageTable, plain_id, read_image_table
 from safeshift.errors import SafeshiftError
+from safeshift.progress import say
 
 MOST_IMAGES = 1_000_000
+MOST_IMAGES_OF_ONE_PATIENT = 20  # if they are also most of a folder
 MISSING = "no such file"
 
 
@@ -51,7 +54,9 @@ def list_images(origin: Path) -> Listing:
 def read_users_table(path: Path, columns: tuple[str, ...] = ()) -> ImageTable:
     if not path.is_file():
         raise SafeshiftError(f"There is no folder or table at {path}.")
-    return read_image_table(path, columns, {"label": ("class", "category")}, any_suffix=True)
+    return read_image_table(
+        path, columns, {"label": ("labels", "class", "category")}, any_suffix=True
+    )
 
 
 def list_folder(folder: Path) -> Listing:
@@ -66,10 +71,15 @@ def list_folder(folder: Path) -> Listing:
 def list_table(listed: ImageTable) -> Listing:
     """The images keep the table's index, which is their line numbers."""
     refuse_too_many(listed.table.path, len(listed.paths))
-    images = pd.DataFrame({"name": listed.images, "path": listed.paths}, dtype=object)
-    if "patient" in listed.table:
-        images["patient"] = listed.patients
-    return inspected(listed.table.path, images)
+    return inspected(listed.table.path, files_of(listed))
+
+
+def files_of(listed: ImageTable) -> pd.DataFrame:
+    # A file outside the table's folder keeps the path that the table gives it.
+    written = listed.table.cells["path"].str.replace("\\", "/")
+    names = listed.images.mask(listed.images.map(os.path.isabs), written)
+    files = pd.DataFrame({"name": names, "path": listed.paths}, dtype=object)
+    return files.assign(patient=listed.patients) if "patient" in listed.table else files
 
 
 def refuse_too_many(origin: Path, count: int) -> None:
@@ -97,9 +107,18 @@ def inspected(origin: Path, files: pd.DataFrame) -> Listing:
             raise SafeshiftError(f"{origin}: the name {name!a} is not valid Unicode. Rename it.")
     found = [why_not_an_image(path) for path in files["path"]]
     if "patient" not in files:
-        files = files.assign(patient=[patient for _, patient in found])
+        files = files.assign(patient=without_placeholder(origin, [id_ for _, id_ in found]))
     reasons = {name: why for name, (why, _) in zip(files["name"], found, strict=True) if why}
     return Listing(origin, files, {}).without(reasons)
+
+
+def without_placeholder(origin: Path, ids: list[str]) -> list[str]:
+    """Anonymisers often give every patient one id, which would leave nobody to hold out."""
+    ((commonest, count),) = Counter(ids).most_common(1) or [("", 0)]
+    if commonest and count > max(len(ids) / 2, MOST_IMAGES_OF_ONE_PATIENT):
+        say(f"{origin}: {count:,} images share one DICOM patient id, so it counts as unknown.")
+        ids = ["" if id_ == commonest else id_ for id_ in ids]
+    return list(map(plain_id, ids))
 
 
 def why_not_an_image(path: str) -> tuple[str, str]:
@@ -109,10 +128,11 @@ def why_not_an_image(path: str) -> tuple[str, str]:
     try:
         if dicom.is_dicom(path):
             return dicom.read_header(path)
+    except OSError as error:
+        raise SafeshiftError(f"Cannot read {path}: {error.strerror}") from error
+    try:
         if not path.lower().endswith(IMAGE_SUFFIXES):  # with such a name it is broken, if anything
             Image.open(path, formats=FORMATS).close()
-    except UnidentifiedImageError:
+    except (OSError, ValueError, Image.DecompressionBombError):
         return "not a JPEG, PNG, TIFF, BMP or DICOM image", ""
-    except (OSError, Image.DecompressionBombError) as error:
-        raise SafeshiftError(f"Cannot read {path}: {error}") from error
     return "", ""

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,10 +26,17 @@ from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
 from safeshift.training.loop import take_step
 from safeshift.training.optimiser import Optimiser
-from safeshift.workflow.estimate import Costs
 
 LONGEST = 0.3  # seconds spent on one measurement, after its first call
 ROWS = 256
+
+
+@dataclass(frozen=True)
+class Costs:
+    fixed_seconds: float
+    step_seconds: float
+    image_seconds: float  # to predict one
+    weight_bytes: int
 
 
 class Stopwatch:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from safeshift.data.images import decode
 from safeshift.data.labels import binarize
@@ -19,26 +19,12 @@ from safeshift.workflow.domains import Domain
 from safeshift.workflow.method_files import is_fitted
 from safeshift.workflow.study import Study, sees_target
 
+if TYPE_CHECKING:
+    from safeshift.training.timing import Costs, Stopwatch
+
 BYTES_PER_LOGIT = 11  # as text
 SCORE_BYTES = 25_000
 DECODED_TO_TIME = 8
-
-
-@dataclass(frozen=True)
-class Costs:
-    fixed_seconds: float
-    step_seconds: float
-    image_seconds: float  # to predict one
-    weight_bytes: int
-
-
-class Clock(Protocol):
-    @property
-    def machine(self) -> str: ...
-    @property
-    def jobs_at_once(self) -> int: ...
-    def costs(self, design: Design) -> Costs: ...
-    def embedding(self, model: ModelSettings) -> tuple[int, float]: ...
 
 
 @dataclass(frozen=True)
@@ -65,7 +51,7 @@ class Estimate:
         return "\n".join(lines)
 
 
-def estimate(study: Study, clock: Clock) -> Estimate:
+def estimate(study: Study, clock: "Stopwatch") -> Estimate:
     reports = catalog.listed(study.params)
     cells = list(dict.fromkeys(cell for report in reports for cell in report.cells(study.params)))
     domains = study.domains_of(cells)
@@ -129,7 +115,7 @@ def images_of(domain: Domain, problem: str = "") -> int:
     return int(table["image"].isin(domain.data_set.image_files).sum())
 
 
-def cache_costs(domain: Domain, clock: Clock) -> tuple[float, float]:
+def cache_costs(domain: Domain, clock: "Stopwatch") -> tuple[float, float]:
     """The seconds and bytes of the pixels and features that are still to be made."""
     if not domain.is_here:
         return 0, 0

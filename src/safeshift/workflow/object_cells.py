@@ -8,6 +8,7 @@ from safeshift.data.protocols import PROTOCOLS
 from safeshift.errors import SafeshiftError
 from safeshift.workflow import cells
 from safeshift.workflow.cells import Cell, Task, with_unadapted
+from safeshift.workflow.method_files import is_fitted
 from safeshift.workflow.params import Case, Params, Recipe
 
 # Each row's name, with the entry of `partial_methods` and the changes that make it.
@@ -144,8 +145,14 @@ def under_protocol(params: Params, object_set: ObjectSet, protocol: str) -> list
 
 def safety(params: Params) -> list[Cell]:
     """Every row beside its baseline: on the findings, and under every protocol of every set."""
-    rows = plain("source_only", *params.listed_partial_rows)
-    found = cells.all_findings(params)
+
+    def with_baseline(rows: list[str], case: Case | None) -> list[str]:
+        has_own = all(is_fitted(params.recipe(row, case).method) for row in rows)
+        return rows if has_own else ["source_only", *rows]
+
+    x_ray_rows = cells.method_rows(params, *with_baseline(params.listed_rows, None))
+    found = cells.grid(params, x_ray_rows, params.findings, cells.tasks(params))
+    rows = plain(*with_baseline(params.listed_partial_rows, Case()))
     for object_set in {s.name: s for s in (*listed_sets(params), DIGITS)}.values():
         for protocol in PROTOCOLS:
             over = under_protocol(params, object_set, protocol)

@@ -74,11 +74,14 @@ class Planner:
 
     @cached_property
     def at_hand(self) -> dict[str, list[Domain]]:
-        """Each study's domains: the hospitals if any is here, and the object sets that are whole."""
+        """Each study's domains: the hospitals if any is here, and every whole object set."""
         hospitals, *object_sets = self.study.families
         here = {d for family in self.study.families for d in family if d.is_here or d.is_pinned}
         objects = [domain for family in object_sets if here >= set(family) for domain in family]
-        found = {"dca": hospitals if here & set(hospitals) or not objects else [], "bifine": objects}
+        found = {
+            "dca": hospitals if here & set(hospitals) or not objects else [],
+            "bifine": objects,
+        }
         return {study: domains for study, domains in found.items() if domains}
 
     @property
