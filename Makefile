@@ -12,7 +12,7 @@ benchmark: .venv/.peers
 	$(BIN)/python -m benchmarks.compare
 
 .venv/.peers: $(INSTALLED)
-	$(UV) install --python $(BIN)/python --constraint envs/requirements.txt --editable '.[peers]'
+	$(UV) install --python $(BIN)/python --compile-bytecode --editable '.[peers]'
 	touch $@
 
 test: $(INSTALLED)

@@ -128,7 +128,7 @@ def test_an_ambiguous_table_is_refused_with_its_cause(rows, message):
 
 
 def test_one_class_spelt_in_two_ways_is_one_class():
-    Path("t.csv").write_text("path,Class\na,Cat\nb,cat \nc,Cat\nd,1.0\ne,1\nf,\n")
+    Path("t.csv").write_text("path,Class\na,Cat\nb,cat\u200b \nc,Cat\nd,1.0\ne,1\nf,\n")
     assert read_label_table(Path("t.csv"))[1].classes.tolist() == ["Cat"] * 3 + ["1", "1", ""]
 
 
@@ -141,7 +141,7 @@ def test_text_for_a_spreadsheet_is_no_formula_and_reads_back(text):
 @pytest.mark.parametrize(("incidence", "size"), [(0.5, 200), (0.02, 1500), (0.001, 5000)])
 def test_the_audit_expects_thirty_positives(incidence, size):
     answers = pd.DataFrame({"probability_edema": [0.5] * 5000})
-    assert audit_size(SimpleNamespace(findings=["edema"]), answers, [incidence]) == size
+    assert audit_size(SimpleNamespace(classes=[], findings=["edema"]), answers, [incidence]) == size
 
 
 def test_calibration_undoes_overconfidence_and_a_wrong_offset():

@@ -9,18 +9,20 @@ from safeshift.adapting.listing import Listing
 from safeshift.adapting.model import Model
 
 FEWEST = 200
-POSITIVES_WANTED = 30  # of the rarest finding
+POSITIVES_WANTED = 30  # of the rarest finding, or of the rarer of two classes
 IMAGES_PER_CLASS = 10
 
 
 def audit_size(model: Model, answers: pd.DataFrame, source_shares: list[float]) -> int:
-    if model.findings:
-        # The target's incidence is unknown, so take the lower of two guesses at it.
-        guesses = [answers[f"probability_{finding}"].mean() for finding in model.findings]
-        wanted = POSITIVES_WANTED / max(min(*source_shares, *guesses), 1e-9)
-    else:
+    if len(model.classes) > 2:
         shares = answers["prediction"].value_counts(normalize=True)
-        wanted = IMAGES_PER_CLASS / shares[shares >= 0.2 / len(model.classes)].min()
+        wanted = IMAGES_PER_CLASS * (shares >= 0.2 / len(model.classes)).sum()
+    else:
+        # The target's incidence is unknown, so take the lower of two guesses at it.
+        guesses = [
+            answers[f"probability_{name}"].mean() for name in model.findings or model.classes
+        ]
+        wanted = POSITIVES_WANTED / max(min(*source_shares, *guesses), 1e-9)
     return min(max(math.ceil(wanted), FEWEST), len(answers))
 
 

@@ -30,7 +30,8 @@ class Labels:
 
 def class_key(name: str) -> str:
     """Classes match by name, whatever a keyboard or a spreadsheet did to it."""
-    return plain_number(" ".join(unicodedata.normalize("NFKC", name).casefold().split()))
+    words = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return plain_number("".join(filter(str.isprintable, words)))
 
 
 def in_one_spelling(names: pd.Series) -> pd.Series:

@@ -29,8 +29,8 @@ def read_predictions(path: Path) -> Predictions:
         raise SafeshiftError(f"There is no table of predictions at {path}.")
     others = read_table(path, COLUMNS).ignored
     findings, classes = (
-        [name[len(prefix) :] for name in others if name.lower().startswith(prefix)]
-        for prefix in ("decision_", "probability_")
+        [name[len(word) + 1 :] for name in others if name.lower().startswith(word)]
+        for word in ("decision", "probability")
     )
     scores = [f"{prefix}probability_{name}" for name in findings for prefix in ("", "unadapted_")]
     table = read_table(path, [*COLUMNS, *scores])

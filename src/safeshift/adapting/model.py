@@ -80,7 +80,7 @@ class Model:
             method = restore_method(head.design, feed, self.state(head.tensors))
             network = networks(method).get(role == "unadapted", method)
             shift = np.zeros(head.design.classes)  # the calibration holds it
-            logits = predict(network, head.design, feed, rows, shift, "the images")
+            logits = predict(network, head.design, feed, rows, shift, f"({role})")
             found[role] = head.calibration.probabilities(logits.astype(float))
         return found
 

@@ -41,10 +41,8 @@ def class_rows(model: Model, answers: pd.DataFrame, shares: list[float]) -> list
         # A few confident answers are as likely to be mistakes as a rare class.
         is_present = confident >= max(3, 0.1 * len(answers) / len(model.classes))
         seems = "present" if is_present else "rare or absent" if chosen.any() else "not seen"
-        counts = {"images": chosen.sum(), "before": (answers["unadapted_prediction"] == name).sum()}
-        rows.append(
-            {"name": name, "source": source_share, "target": chosen.mean(), "seems": seems} | counts
-        )
+        shares_of = {"source": source_share, "target": chosen.mean()}
+        rows.append({"name": name, "seems": seems, "images": chosen.sum(), **shares_of})
     return sorted(rows, key=lambda row: -row["images"])
 
 

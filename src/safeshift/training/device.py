@@ -10,7 +10,7 @@ from torch import nn
 from safeshift.data.cohort import CACHE
 from safeshift.models.backbones import Backbone
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 COMPILED_FROM_STEPS = 2000  # a shorter run would not win back the time spent compiling
 
 
@@ -35,8 +35,13 @@ def choose_device(threads: int) -> torch.device:
 def keep_freed_memory() -> None:
     """glibc hands large buffers back to the kernel, and every batch then faults them in anew."""
     if platform.libc_ver()[0] == "glibc":
-        for threshold in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(threshold, 2**30)
+        # One arena, because those of other threads shrink whatever the thresholds say.
+        for option, value in {
+            M_TRIM_THRESHOLD: 2**30,
+            M_MMAP_THRESHOLD: 2**30,
+            M_ARENA_MAX: 1,
+        }.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def precision_of(device: torch.device, mixed: bool) -> torch.dtype:

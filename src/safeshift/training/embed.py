@@ -1,10 +1,14 @@
 """Computing a frozen backbone's features, once for each image."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from safeshift.data.store import RowStore
 from safeshift.files import write_text
@@ -36,15 +40,36 @@ def add_features(
     backbone: Backbone,
     model: ModelSettings,
 ) -> None:
-    groups, locations = features.missing(digests), pixels.locations()
+    groups, locations, device = features.missing(digests), pixels.locations(), backbone.mean.device
     with (
         torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         progress(f"Embedding {name}", sum(map(len, groups)), "images") as bar,
+        a_batch_for_each_core(device) as pool,
     ):
         for group in groups:
-            feed = Feed(pixels.open(group, locations), model, backbone.mean.device)
+            feed = Feed(pixels.open(group, locations), model, device)
+            starts = range(feed.batch_size, len(group), feed.batch_size)
             rows = []
-            for batch in feed.outputs(backbone, np.arange(len(group))):
+            for batch in pool.map(
+                partial(outputs, feed, backbone), np.split(np.arange(len(group)), starts)
+            ):
                 rows.append(batch)
                 bar.update(len(batch))
             features.add(group, torch.cat(rows).cpu().numpy())
+
+
+def outputs(feed: Feed, backbone: Backbone, indices: NDArray[np.int64]) -> torch.Tensor:
+    return torch.cat(list(feed.outputs(backbone, indices)))
+
+
+@contextmanager
+def a_batch_for_each_core(device: torch.device) -> Iterator[ThreadPoolExecutor]:
+    """Faster than sharing each batch among them, and the bytes do not depend on their number."""
+    threads = torch.get_num_threads()
+    workers = threads if device.type == "cpu" else 1
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)  # at Ctrl-C, the waiting batches are dropped
+        torch.set_num_threads(threads)
