@@ -234,7 +234,9 @@ presets:
       san: {lr: 0.003, discriminator_width: 128}
       pada: {lr: 0.01}
       ar: {lr: 0.01, critic_steps: 300}
-      csdn: {lr: 0.0001}
+      # Their runs are cut to a tenth and a half, so their rates grow by as much.
+      csdn: {lr: 0.001}
+      ba3us: {lr: 0.002, periods: 5}
       shot: {lr: 0.01}
     resources: {threads: 1, gpu_slots: 4, gpus: 1, mem_mb: 8000, minutes: 30}
 

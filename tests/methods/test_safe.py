@@ -62,6 +62,14 @@ def test_weak_evidence_gives_exactly_the_unadapted_model_and_keeps_no_target_row
     assert not any(len(x_t) in tensor.shape for tensor in method.state_dict().values())
 
 
+def test_predictions_that_pile_up_are_trusted_only_if_they_are_decisive():
+    noise = 0.1 * torch.randn(400, 10, generator=torch.Generator().manual_seed(0))
+    first, each = torch.eye(10)[0], torch.eye(10).repeat(40, 1)
+    cases = noise + 0.2 * first, noise + 0.9 * first, noise + 0.2 * each
+    trust = [safe.balance_trust(s, s.argmax(1), torch.full((10,), 0.1)) for s in cases]
+    assert trust == [0, 1, 1]
+
+
 def test_the_unadapted_model_owes_nothing_to_the_target():
     x_s, y_s, x_t = sites(np.arange(300) % 5, drift=0.5)
     (first, x), (second, _) = fitted(x_s, y_s, x_t), fitted(x_s, y_s, x_s[:200])

@@ -89,7 +89,7 @@ def test_balanced_training_reports_probabilities_at_the_sources_incidence():
     shift.target = shift.source
     for balanced in (True, False):
         run = shift.run(
-            "source_only", str(balanced), lr=0.2, steps=100, batch_size=256, balanced=balanced
+            "source_only", str(balanced), lr=0.05, steps=200, batch_size=256, balanced=balanced
         )
         logits = pd.read_csv(run.predictions(shift.target))["logit_1"].to_numpy()
         assert sigmoid(logits).mean() == pytest.approx(0.2, abs=0.05)

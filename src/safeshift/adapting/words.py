@@ -41,7 +41,15 @@ def decision_of(method: Method, name: str, targets: int) -> Decision:
             "much for the classifier, or nearly all the images get one answer. Adapting could "
             "spread mistakes.",
         )
+    if not method.balance:
+        return Decision(
+            0.0,
+            "The classifier gives one class far more often than the source has it, and not "
+            "decisively. That is likelier a bias from the change of site than the truth, and "
+            "adapting would deepen it.",
+        )
     doubts = [
+        *["the predictions lean toward one class"] * bool(method.balance < 1),
         *["the target is small"] * (targets < safe.TARGET_IMAGES[1]),
         *["the agreement in the source is modest"] * (source < strong),
         *["the agreement in the target is modest"] * (target < high),

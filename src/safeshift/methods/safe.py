@@ -18,12 +18,29 @@ TARGET_IMAGES = 20, 100
 SOURCE_AGREEMENT = 0.2, 0.5  # kappa of the labels of nearest neighbours
 TARGET_AGREEMENT = 0.7, 0.8  # kappa of the predictions for the nearest three
 WIDE_AGREEMENT = 0.75, 0.85  # the same for the nearest ten, which the class shares need as well
+EXCESS = 0.25, 0.1  # how far a class's share of the predictions exceeds its share of the source
+DECISIVENESS = 2.5, 3.5  # which excuses that excess
 MOST_KEPT = 20_000  # target images; the others are answered from these, as new images are
 MOST_PROBED = 5_000  # source images
 
 
 def trust_between(value: Tensor, low: float, high: float) -> Tensor:
     return ((value - low) / (high - low)).clamp(0, 1)
+
+
+def decisiveness(scores: Tensor) -> Tensor:
+    """The best class's typical lead, against the scatter of the others. Two classes have none."""
+    if scores.shape[1] == 2:
+        return scores.new_zeros(())
+    ranked = scores.sort(1, descending=True).values
+    return (ranked[:, 0] - ranked[:, 1]).median() / ranked[:, 1:].std(1).median().clamp_min(1e-12)
+
+
+def balance_trust(scores: Tensor, predicted: Tensor, source_shares: Tensor) -> Tensor:
+    """Predictions that pile up on one class without being decisive are bias, not prevalence."""
+    shares = torch.bincount(predicted, minlength=len(source_shares)) / len(scores)
+    is_spread = trust_between((shares - source_shares).max(), *EXCESS)
+    return is_spread.maximum(trust_between(decisiveness(scores), *DECISIVENESS))
 
 
 def sample(count: int, most: int, seed: int) -> Tensor:
@@ -48,6 +65,7 @@ class Safe(Fitted):
     offsets: Tensor
     source_agreement: Tensor
     target_agreement: Tensor
+    balance: Tensor
     trust: Tensor
     share_trust: Tensor
     centre: Tensor
@@ -101,7 +119,8 @@ class Safe(Fitted):
         # Under a shift too large for the classifier, look-alikes get different answers. Votes
         # would then only spread its bias.
         self.target_agreement = neighbours.agreement_beyond_chance(predicted, closest[:, :3])
-        self.trust *= trust_between(self.target_agreement, *TARGET_AGREEMENT)
+        self.balance = balance_trust(scores, self.logits(scores).argmax(1), self.offsets.exp())
+        self.trust *= trust_between(self.target_agreement, *TARGET_AGREEMENT) * self.balance
         if not self.trust:
             return
         wide_agreement = neighbours.agreement_beyond_chance(predicted, closest[:, :10])
