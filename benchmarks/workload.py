@@ -32,7 +32,7 @@ class Workload:
             return cls(folder, device, "resnet10t", threads, 8, 2, 2, 1, 1, 2)
         if device == "cuda":
             return cls(folder, device, "resnet50", threads, 8192, 8 * threads, 32, 200, 10, 500)
-        return cls(folder, device, "resnet50", threads, 48 * threads, 16 * threads, 8, 3, 1, 300)
+        return cls(folder, device, "resnet50", threads, 48 * threads, 16 * threads, 8, 2, 1, 300)
 
     def files(self, kind):
         return sorted(map(str, (self.folder / kind).glob("*.jpg")))

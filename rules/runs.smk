@@ -50,7 +50,7 @@ rule embed:
         marker("embed"),
     log:
         log_of("embed"),
-    threads: 4
+    threads: 16
     resources:
         gpu=RESOURCES.gpus,
         mem_mb=RESOURCES.mem_mb,

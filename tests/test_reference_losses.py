@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from safeshift.evaluation import metrics, validators
+from safeshift.evaluation import softmax, validators
 from safeshift.methods import (
     ba3us,
     bifine,
@@ -248,7 +248,7 @@ def check_dev_risk(**inputs):
 
 
 def check_validator_scores(logits_t, temperature):
-    p = metrics.softmax(array(logits_t))
+    p = softmax.softmax(array(logits_t))
     scores = {name: getattr(validators, name)(p) for name in ("infomax", "bnm", "snd")}
     return scores | {"entropy": -validators.mean_entropy(p)}
 

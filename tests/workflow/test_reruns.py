@@ -151,6 +151,7 @@ def test_new_images_alone_are_embedded_and_a_new_label_policy_decodes_nothing(pr
     shutil.copytree(raw, project / "raw")
     project.configure(data_root="raw", preset="frozen")
     picture = project.find("raw/nih/images/*.png")[0]
+    shutil.rmtree(project / "data/cache")
     picture.rename(project / "later.png")
     project.snakemake("inputs")
     (project / "later.png").rename(picture)

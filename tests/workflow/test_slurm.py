@@ -63,7 +63,7 @@ def test_15_dvc_submits_each_run_with_its_requests_and_nothing_small(cluster):
 
 # Logs each step, and waits after the third until the test opens the gate.
 GATE = """
-                with open(checkpoint.with_name("steps.log"), "a") as log:
+                with open(checkpoints.path.with_name("steps.log"), "a") as log:
                     print(steps.stop, file=log)
                 while steps.stop == 3 and not Path("gate").exists():
                     time.sleep(0.1)
@@ -73,7 +73,7 @@ COMMAND = "snakemake", "--profile", "profiles/slurm", TABLE
 
 @pytest.fixture
 def gated(cluster):
-    line = "save_checkpoint(checkpoint, method, optimiser, curve, device)"
+    line = "save_checkpoint(checkpoints.path, method, optimiser, curve, device)"
     cluster.edit("training/loop.py", f"{line}\n", line + GATE)
     cluster.configure(**ONE_SHORT_RUN_EACH, checkpoint_seconds=0)
     return cluster

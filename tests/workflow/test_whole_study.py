@@ -58,7 +58,7 @@ def test_dca_builds_every_report_and_a_page_from_x_rays_alone(project, tmp_path)
     project.train_in_one_process("dca")
     project.snakemake("dca")
     assert "Nothing to be done" in project.snakemake("reports/index.html").text
-    assert "office31_amazon: no images" in project.snakemake("everything", ok=False).text
+    assert "safeshift download office" in project.snakemake("everything", ok=False).text
 
     assert list(project.table("reports/table2.csv").columns) == [*FINDINGS, "average"]
     ablation = project.table("reports/table6.csv").reset_index()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from safeshift.evaluation.metrics import Floats, log_softmax, softmax
+from safeshift.evaluation.softmax import Floats, log_softmax, softmax
 
 SCALES = (0.01, 20.0)  # positive, so that calibration never changes a ranking
 

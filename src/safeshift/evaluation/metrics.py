@@ -15,15 +15,6 @@ def sigmoid(logits: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-
-
-def softmax(logits: Floats) -> Floats:
-    return np.exp(log_softmax(logits))
-
-
 def share(flags: Bools) -> float:
     return float(flags.mean()) if len(flags) else math.nan
 

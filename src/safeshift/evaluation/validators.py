@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from safeshift.evaluation.metrics import Floats, log_softmax, softmax
+from safeshift.evaluation.softmax import Floats, log_softmax, softmax
 
 VALIDATORS = ("iwcv", "dev", "entropy", "infomax", "bnm", "snd", "class_ami")
 SND_TEMPERATURE = 0.05
