@@ -16,7 +16,7 @@ from safeshift.data.store import Rows, RowStore
 from safeshift.models.inference import for_inference
 from safeshift.specs import Design, ModelSettings, TrainingSettings
 from safeshift.training.batches import Pool
-from safeshift.training.device import choose_device, compile_if_it_pays
+from safeshift.training.device import choose_device, compile_if_it_pays, precision_of
 from safeshift.training.embed import add_features, frozen_backbone
 from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
@@ -50,6 +50,7 @@ def features(work):
     """From the files, so hashing, decoding and writing both caches are counted."""
     model, files = model_of(work, "frozen"), work.files("small")
     backbone = for_inference(frozen_backbone(model)).to(choose_device(work.threads))
+    backbone.precision = precision_of(backbone.mean.device, mixed=True)  # as for pretrained weights
 
     def embed(files):
         pixels, digests = cached(work, files, 3)

@@ -114,7 +114,8 @@ def test_a_runs_key_covers_the_loop_and_its_method_and_no_other():
     covered = {name.removeprefix("safeshift.") for name in run_code("cdan")}
     assert covered >= {"methods.cdan", "methods.dann", "training.loop", "data.splits"}
     assert not any(
-        name.startswith(("reporting", "evaluation.scores", "evaluation.metrics", "data.sets")) for name in covered
+        name.startswith(("reporting", "evaluation.scores", "evaluation.metrics", "data.sets"))
+        for name in covered
     )
     assert not covered & {"methods.dca", "methods.parts.strong_view", "methods.parts.curriculum"}
 

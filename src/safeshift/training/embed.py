@@ -16,11 +16,14 @@ from safeshift.models.backbones import Backbone, build_backbone
 from safeshift.models.inference import for_inference
 from safeshift.progress import progress
 from safeshift.specs import Inputs, ModelSettings
+from safeshift.training.device import precision_of
 from safeshift.training.feed import Feed
 
 
 def embed(pixels: Inputs, features: RowStore, model: ModelSettings, device: torch.device) -> None:
     backbone = for_inference(frozen_backbone(model)).to(device)
+    # A random network serves only tests and demos, where exactness is worth more than speed.
+    backbone.precision = precision_of(device, mixed=model.pretrained)
     digests, name = pixels.cohort.read()["digest"], pixels.cohort.domain
     add_features(name, digests, RowStore(Path(pixels.store)), features, backbone, model)
     write_text(features.receipt(pixels.cohort.key), "")
@@ -28,7 +31,6 @@ def embed(pixels: Inputs, features: RowStore, model: ModelSettings, device: torc
 
 def frozen_backbone(model: ModelSettings, weights: Path | None = None) -> Backbone:
     torch.manual_seed(0)  # without pretrained weights, every domain still meets one network
-    # In full float32, because the cache travels between machines and every run reads it.
     return build_backbone(model, torch.float32, weights)
 
 

@@ -20,7 +20,7 @@ from safeshift.models.backbones import Backbone
 from safeshift.models.inference import for_inference
 from safeshift.specs import Design, ModelSettings
 from safeshift.training.batches import Pool
-from safeshift.training.device import choose_device, describe
+from safeshift.training.device import choose_device, describe, precision_of
 from safeshift.training.embed import frozen_backbone
 from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
@@ -86,7 +86,7 @@ class Stopwatch:
         """The width of the frozen features, and the seconds that an image takes."""
         if model not in self.backbones:
             backbone = for_inference(frozen_backbone(replace(model, pretrained=False)))
-            backbone.to(self.device)
+            backbone.to(self.device).precision = precision_of(self.device, model.pretrained)
             self.backbones[model] = backbone, self.per_image(self.feed(model, True), backbone)
         backbone, seconds = self.backbones[model]
         return backbone.width, seconds

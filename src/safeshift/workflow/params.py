@@ -272,7 +272,8 @@ def validate(config: Mapping[str, Any]) -> Params:
 
 def check_special_case(params: Params, special: SpecialCase, place: str) -> None:
     domains = [domain for _, domain in OBJECT_DOMAINS.values()]
-    choices = {"set": OBJECT_SETS, "protocol": PROTOCOLS, "source": domains, "target": domains}
+    choices = {"set": [*OBJECT_SETS], "protocol": [*PROTOCOLS]}
+    choices |= {"source": domains, "target": domains}
     for key, known in choices.items():
         require(getattr(special.when, key), {"", *known}, f"{place}.when.{key}", "there is no")
     for row in special.methods:
