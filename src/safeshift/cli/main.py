@@ -14,18 +14,15 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing rich would be most of the time that --help takes
 )
-PANELS: dict[str, list[Callable[..., None]]] = {
-    "Your own images": [adapting.adapt, adapting.predict, adapting.evaluate],
-    "The studies": [
-        *(study.init, data.check, data.download),
-        *(study.plan, study.verify, study.prune, study.share),
-    ],
-}
-for panel, commands in PANELS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
-app.add_typer(steps.app, name="step", no_args_is_help=True, rich_help_panel="The studies")
+COMMANDS: list[Callable[..., None]] = [
+    *(adapting.adapt, adapting.predict, adapting.evaluate),
+    *(study.init, data.check, data.download, study.plan, study.verify, study.prune, study.share),
+]
+for command in COMMANDS:
+    app.command()(command)
+app.add_typer(steps.app, name="step", no_args_is_help=True)
 
 
 def main() -> None:
