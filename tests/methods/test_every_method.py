@@ -127,7 +127,8 @@ def test_it_learns_several_classes_of_which_the_target_lacks_some(method):
     learner = learner_on(method, x_s, y_s, x_t + 0.3, steps=100, balanced=False)
     learner.train("")
     rows, held_out = learner.finish()
-    assert (held_out.argmax(1) == y_s[rows]).mean() > 0.9
+    is_shared = np.isin(y_s[rows], y_t)  # a partial method is free to forget the other classes
+    assert (held_out.argmax(1) == y_s[rows])[is_shared].mean() > 0.9
     # The closed-set methods force the target onto all five classes, so only they may suffer.
     floor = 0.9 if method in (*PARTIAL_METHODS, "source_only", "safe") else 0.5
     assert (learner.survey.target(learner.method).argmax(1).numpy() == y_t).mean() > floor
