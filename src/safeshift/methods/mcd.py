@@ -60,9 +60,11 @@ class MCD(Method):
         return self.head(self.features(x)).mean(1)
 
     def phases(self, batch: Batch) -> Iterator[Phase]:
+        def heads(x: Tensor) -> Tensor:
+            return self.head(self.features(x))
+
         def logits() -> tuple[Tensor, ...]:
-            z = both(lambda x: self.head(self.features(x)), batch.x_s, batch.x_t, self.joint_pass)
-            return z.chunk(2)
+            return both(heads, batch.x_s, batch.x_t, self.joint_pass).chunk(2)
 
         def fit(z_s: Tensor, z_t: Tensor) -> Terms:
             ce_1, ce_2 = (F.cross_entropy(z, batch.y_s) for z in z_s.unbind(1))
@@ -74,7 +76,8 @@ class MCD(Method):
             return fit(z_s, z_t) | {"disagreement": -self.eta * discrepancy(*z_t.unbind(1))}
 
         def agree() -> Terms:
-            _, z_t = logits()
+            # Source rows reach this term only through shared BatchNorm statistics.
+            z_t = logits()[1] if self.joint_pass else heads(batch.x_t)
             return {"discrepancy": self.eta * discrepancy(*z_t.unbind(1))}
 
         yield Phase(lambda: fit(*logits()))
