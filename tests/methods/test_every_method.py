@@ -66,6 +66,14 @@ def test_the_target_changes_what_it_learns(method):
     assert (adapted - other).abs().max() > 1e-4
 
 
+@every_loop_method
+def test_its_answer_follows_from_its_features_as_snapshots_assume(method):
+    x = np.random.default_rng(0).normal(size=(40, 6)).astype(np.float32)
+    network, batch = ready_for_a_step(method, x, classes=3)
+    network.eval()
+    assert torch.equal(network.classify(network.features(batch.x_t)), network(batch.x_t))
+
+
 def test_source_only_never_sees_the_target():
     first = Shift().run("source_only", "first")
     assert Shift(targets=20).run("source_only").weights.read_bytes() == first.weights.read_bytes()

@@ -98,8 +98,9 @@ def test_features_ascend_where_the_adversary_descends(name, term, scale, adversa
     assert_close(opponent, plain_opponent)
 
 
-def test_mcd_moves_everything_then_the_heads_then_the_features_four_times():
-    method = build("mcd")
+@pytest.mark.parametrize("joint_pass", [True, False])
+def test_mcd_moves_everything_then_the_heads_then_the_features_four_times(joint_pass):
+    method = build("mcd", joint_pass=joint_pass)
     optimiser = Optimiser(method, TRAINING)
     watched = [method.bottleneck[0].weight, method.head[0][-1].weight]
     moved, signs = [], []

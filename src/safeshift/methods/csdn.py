@@ -54,8 +54,8 @@ class CSDN(Method):
     def both_heads(self, x: Tensor) -> Tensor:
         return self.head(self.features(x))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.both_heads(x).sum(1)
+    def classify(self, f: Tensor) -> Tensor:
+        return self.head(f).sum(1)
 
     def before_step(self, step: int, survey: Survey) -> None:
         if survey.begins_period(step, self.periods):

@@ -56,8 +56,8 @@ class MCD(Method):
         extractor, heads = list(self.extractor.parameters()), list(self.head.parameters())
         return [Group(extractor, momentum=False), Group(heads)]
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.features(x)).mean(1)
+    def classify(self, f: Tensor) -> Tensor:
+        return self.head(f).mean(1)
 
     def phases(self, batch: Batch) -> Iterator[Phase]:
         def heads(x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from safeshift.evaluation.validators import Observation, validate
 from safeshift.methods.parts.losses import class_sums, mean_one
@@ -31,24 +32,31 @@ class History:
         learner = self.learner
         survey, method = learner.survey, learner.method
 
-        def logits(pool: Pool) -> NDArray[np.float64]:
-            z = survey.outputs(method, pool).cpu().numpy()
-            return z.reshape(-1, learner.design.classes) + learner.shift
+        def features_and_logits(x: Tensor) -> Tensor:
+            f = method.features(x)
+            return torch.cat([f, method.classify(f)], dim=1)
 
-        held_out = Pool(survey.source_pool.feed, learner.validation)
-        f_s, z_t = survey.source(method.features), logits(survey.target_pool)
+        def observe(pool: Pool) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+            outputs = survey.outputs(features_and_logits, pool).cpu().numpy()
+            f, z = np.hsplit(outputs.reshape(-1, width + learner.design.classes), [width])
+            return f, z + learner.shift
+
+        f_s = survey.source(method.features)
+        width = f_s.shape[1]
+        f_t, z_t = observe(survey.target_pool)
+        f_held_out, z_held_out = observe(Pool(survey.source_pool.feed, learner.validation))
         seen = Observation(
             f_s=f_s.cpu().numpy(),
-            f_t=survey.target(method.features).cpu().numpy(),
+            f_t=f_t,
             z_t=z_t,
-            f_held_out=survey.outputs(method.features, held_out).cpu().numpy(),
-            z_held_out=logits(held_out),
+            f_held_out=f_held_out,
+            z_held_out=z_held_out,
             y_held_out=learner.source.labels[learner.validation],
         )
         if not all(np.isfinite(values).all() for values in vars(seen).values()):
             return  # the loop reports the step at which it diverged
         if not np.array_equal(self.scored, survey.target_pool.indices):
-            z_t = logits(Pool(survey.target_pool.feed, self.scored))
+            _, z_t = observe(Pool(survey.target_pool.feed, self.scored))
         stored = {"rows": torch.from_numpy(self.scored), "logits": torch.from_numpy(z_t).float()}
         weights = method.eval().source_weights(f_s, survey.y_s)
         method.train()

@@ -81,8 +81,11 @@ class Method(nn.Module):
     def features(self, x: Tensor) -> Tensor:
         return self.bottleneck(self.backbone(x))
 
+    def classify(self, f: Tensor) -> Tensor:
+        return self.head(f)
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.features(x))
+        return self.classify(self.features(x))
 
     def before_step(self, step: int, survey: Survey) -> None:
         """The place for work on whole domains. What it keeps belongs in buffers."""
