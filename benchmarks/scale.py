@@ -60,7 +60,7 @@ def train_a_run():
     )
     training = replace(TrainingSettings(**PARAMS["training"]), steps=30, source_holdout=0.002)
     labels = Labels("site", pin["findings"]["edema"]["labels"])
-    spec = RunSpec("dann", {"joint_pass": True}, 0, 2, inputs, labels, inputs, model, training)
+    spec = RunSpec("dann", {"joint_pass": True}, 0, 2, model, training, inputs, labels, inputs)
     train(spec, RunFolder(Path("run")), choose_device(os.cpu_count()), 300, {})
 
 

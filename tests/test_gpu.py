@@ -74,7 +74,7 @@ def test_only_linear_algebra_makes_a_step_wait_for_the_gpu(method, gpu):
     spec = shift.spec(method, mixed_precision=True)
     source, target = (Feed.open(inputs, MODEL, gpu) for inputs in (shift.source, shift.target))
     source = Source("source", source, shift.source_labels.read(), pd.Series(range(60)))
-    learner = Learner(spec.design, source, Pool(target, np.arange(40)))
+    learner = Learner(spec, source, Pool(target, np.arange(40)))
     network, batches = learner.method, learner.batches()
     optimiser = Optimiser(network, spec.training)
     network.before_step(0, learner.survey)

@@ -1,7 +1,7 @@
 """Everything that decides the outcome of one training run, as plain data."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from safeshift.data.cohort import Cohort, Labels
 from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Weight
@@ -60,32 +60,28 @@ class Design:
     model: ModelSettings
     training: TrainingSettings
 
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        nested: dict[str, Any] = {
+            "model": ModelSettings(**value["model"]),
+            "training": TrainingSettings(**value["training"]),
+        }
+        return cls(**value | nested)
+
 
 @dataclass(frozen=True)
-class RunSpec:
-    method: str
-    options: dict[str, Any]
-    seed: int
-    classes: int
+class RunSpec(Design):
     source: Inputs
     source_labels: Labels
     target: Inputs | None  # None if the run neither adapts nor takes snapshots
-    model: ModelSettings
-    training: TrainingSettings
     related_labels: tuple[Labels, ...] = ()  # the source's other findings, if the method uses them
 
-    @property
-    def design(self) -> Design:
-        return Design(self.method, self.options, self.seed, self.classes, self.model, self.training)
-
     @classmethod
-    def from_json(cls, value: dict[str, Any]) -> "RunSpec":
+    def from_json(cls, value: dict[str, Any]) -> Self:
         nested: dict[str, Any] = {
             "source": Inputs.from_json(value["source"]),
             "source_labels": Labels(**value["source_labels"]),
             "target": value["target"] and Inputs.from_json(value["target"]),
-            "model": ModelSettings(**value["model"]),
-            "training": TrainingSettings(**value["training"]),
             "related_labels": tuple(Labels(**other) for other in value.get("related_labels", ())),
         }
-        return cls(**value | nested)
+        return super().from_json(value | nested)

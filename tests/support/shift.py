@@ -100,11 +100,11 @@ class Shift:
             options_of(method) | (options or {}),
             seed,
             2,
+            self.model,
+            replace(TRAINING, **training),
             self.source,
             self.source_labels,
             self.target if method_class(method).adapts else None,
-            self.model,
-            replace(TRAINING, **training),
         )
 
     def run(self, method, folder="run", device=CPU, checkpoint_seconds=300, **changes):

@@ -16,13 +16,15 @@ from safeshift.errors import SafeshiftError
 from safeshift.evaluation.calibration import Calibration
 from safeshift.evaluation.metrics import Floats
 from safeshift.files import file_digest, read_json, write_json
+from safeshift.methods.parts.base import Method
+from safeshift.methods.parts.survey import Network
 from safeshift.models.backbones import Backbone
 from safeshift.models.inference import for_inference
-from safeshift.specs import Design, ModelSettings, TrainingSettings
+from safeshift.specs import Design, ModelSettings
 from safeshift.training.checkpoint import save_tensors
 from safeshift.training.embed import frozen_backbone
 from safeshift.training.feed import Feed
-from safeshift.training.learn import networks, predict
+from safeshift.training.learn import Logits, networks, predict
 from safeshift.training.network import restore_method
 
 FORMAT = 1
@@ -42,13 +44,8 @@ class Head:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Head":
-        design = value["design"]
-        settings = {
-            "model": ModelSettings(**design["model"]),
-            "training": TrainingSettings(**design["training"]),
-        }
-        calibration = Calibration(**value["calibration"])
-        return cls(Design(**design | settings), value["tensors"], calibration, value["threshold"])
+        design, calibration = Design.from_json(value["design"]), Calibration(**value["calibration"])
+        return cls(design, value["tensors"], calibration, value["threshold"])
 
 
 @dataclass
@@ -75,13 +72,19 @@ class Model:
         return for_inference(backbone)
 
     def probabilities(self, pair: dict[str, Head], feed: Feed) -> dict[str, Floats]:
-        found, rows = {}, np.arange(len(feed.rows))
+        rows = np.arange(len(feed.rows))
+        restored: dict[str, Method] = {}  # the roles may share their tensors,
+        logits: dict[Network, Logits] = {}  # and even their network
+        found = {}
         for role, head in pair.items():
-            method = restore_method(head.design, feed, self.state(head.tensors))
+            if head.tensors not in restored:
+                restored[head.tensors] = restore_method(head.design, feed, self.state(head.tensors))
+            method = restored[head.tensors]
             network = networks(method).get(role == "unadapted", method)
-            shift = np.zeros(head.design.classes)  # the calibration holds it
-            logits = predict(network, head.design, feed, rows, shift, f"({role})")
-            found[role] = head.calibration.probabilities(logits.astype(float))
+            if network not in logits:
+                shift = np.zeros(head.design.classes)  # the calibration holds it
+                logits[network] = predict(network, head.design, feed, rows, shift, f"({role})")
+            found[role] = head.calibration.probabilities(logits[network].astype(float))
         return found
 
     def answer(self, names: pd.Series, feed: Feed) -> pd.DataFrame:

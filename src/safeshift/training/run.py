@@ -47,7 +47,7 @@ def train(
         [labels.read() for labels in spec.related_labels],
     )
     target = target_pool(spec, spec.target, device) if spec.target else None
-    learner = Learner(spec.design, source, target)
+    learner = Learner(spec, source, target)
     after_step = None
     if spec.target and spec.training.snapshots and not isinstance(learner.method, Fitted):
         history = History(run, spec.training.snapshots, learner, scored_rows(spec.target))
@@ -87,8 +87,8 @@ def predict_target(spec: RunSpec, run: RunFolder, target: Inputs, device: torch.
     feed = Feed.open(target, spec.model, device)
     shift = np.array(run.read_record()["logit_shift"])
     rows, name = scored_rows(target), target.cohort.domain
-    for unadapted, network in networks(load_method(spec.design, feed, run.weights)).items():
-        logits = predict(network, spec.design, feed, rows, shift, name)
+    for unadapted, network in networks(load_method(spec, feed, run.weights)).items():
+        logits = predict(network, spec, feed, rows, shift, name)
         write_predictions(run.predictions(target, unadapted), rows, logits)
 
 

@@ -18,7 +18,7 @@ def spectra(
 ) -> dict[str, list[float]]:
     """The largest singular values for the source, each of its two classes, and the target."""
     feeds = [Feed.open(inputs, spec.model, device) for inputs in (spec.source, target)]
-    method = load_method(spec.design, feeds[0], run.weights)
+    method = load_method(spec, feeds[0], run.weights)
     random = np.random.default_rng(0)
 
     def spectrum(feed: Feed, members: NDArray[np.bool_]) -> list[float]:

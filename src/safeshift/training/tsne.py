@@ -23,7 +23,7 @@ def tsne(
 
     sides = {"source": (spec.source, spec.source_labels), "target": (target, target_labels)}
     feeds = {side: Feed.open(inputs, spec.model, device) for side, (inputs, _) in sides.items()}
-    method = load_method(spec.design, feeds["source"], run.weights)
+    method = load_method(spec, feeds["source"], run.weights)
     random = np.random.default_rng(0)
     features: list[torch.Tensor] = []
     points = []
