@@ -20,7 +20,7 @@ from safeshift.adapting.listing import list_images
 from safeshift.adapting.model import BACKBONE, RECORD, WEIGHTS, Model
 from safeshift.adapting.source import Problems, problems_of, read_source
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, write_text, writing_errors
+from safeshift.files import file_digest, read_json, write_text, writing_errors
 from safeshift.methods.parts.survey import Network
 from safeshift.progress import say
 from safeshift.training.device import choose_device
@@ -187,11 +187,16 @@ def notes(source: Images, target: Images, shared: pd.DataFrame) -> pd.DataFrame:
 
 def publish(staging: Path, folder: Path) -> None:
     """Labels that someone typed into audit.csv cannot be made again, so they are never replaced."""
-    audit, record = folder / AUDIT, folder / RECORD
-    if audit.exists():
-        digest = file_digest(audit)
-        if not (record.exists() and digest in record.read_text(errors="replace")):
-            kept = audit.replace(audit.with_stem(f"audit-{digest[:8]}"))
-            say(f"{audit} had been edited, and is kept as {kept.name}.")
+    audit = folder / AUDIT
+    if audit.exists() and (digest := file_digest(audit)) != blank_audit_digest(folder):
+        kept = audit.replace(audit.with_stem(f"audit-{digest[:8]}"))
+        say(f"{audit} had been edited, and is kept as {kept.name}.")
     for name in FILES:
         (staging / name).replace(folder / name)
+
+
+def blank_audit_digest(folder: Path) -> str | None:
+    try:
+        return str(read_json(folder / RECORD)["audit_sha256"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

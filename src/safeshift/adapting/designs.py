@@ -8,7 +8,7 @@ from pathlib import Path
 import timm
 import yaml
 
-from safeshift.adapting.inputs import cache_folder
+from safeshift.adapting.cache import cache_folder
 from safeshift.errors import SafeshiftError
 from safeshift.models.fetch import fetch_weights
 from safeshift.specs import SMALL_BACKBONE, Design, ModelSettings

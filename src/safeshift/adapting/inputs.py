@@ -1,34 +1,26 @@
 """From a user's image files to the rows that a network reads, through the workflow's cache."""
 
 import hashlib
-import os
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 import torch
 
+from safeshift.adapting.cache import cache_folder, scratch_folder
 from safeshift.adapting.listing import MISSING, Listing
-from safeshift.data.preprocess import NAMED_AT_MOST, decode_new
+from safeshift.data.preprocess import NAMED_AT_MOST, decode_new, hash_files
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, key_of
+from safeshift.files import key_of
 from safeshift.models.backbones import Backbone
-from safeshift.progress import progress, say
+from safeshift.progress import say
 from safeshift.specs import ModelSettings
 from safeshift.training.embed import add_features
 from safeshift.training.feed import Feed
 from safeshift.workflow.code import code_keys
-
-
-def cache_folder() -> Path:
-    folder = Path(os.environ.get("SAFESHIFT_CACHE") or platformdirs.user_cache_dir("safeshift"))
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)  # features derive from patients' images
-    return folder
 
 
 @dataclass(frozen=True)
@@ -62,11 +54,8 @@ class Reader:
         """Find every broken file before the slow work begins."""
         files = listing.images["path"]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            digests = []
-            with progress(f"Hashing the {side}", len(files), "images") as bar:
-                for digest in pool.map(file_digest, files):
-                    digests.append(digest)
-                    bar.update()
+            # Not the workflow's memo of hashes, which would put users' paths in the cache.
+            digests = list(hash_files(f"the {side}", files, pool))
             stored = self.store.locations()
             paths = {d: path for d, path in zip(digests, files, strict=True) if d not in stored}
             broken = decode_new(f"the {side}", paths, self.pixels, self.model.image_size, 3, pool)
@@ -97,8 +86,8 @@ class Reader:
 def reading(
     model: ModelSettings, backbone: Backbone | None, device: torch.device
 ) -> Iterator[Reader]:
-    with tempfile.TemporaryDirectory(prefix="pixels-", dir=cache_folder()) as scratch:
-        yield Reader(model, backbone, device, Path(scratch))
+    with scratch_folder() as scratch:
+        yield Reader(model, backbone, device, scratch)
 
 
 def named(reasons: dict[str, str]) -> str:

@@ -1,7 +1,7 @@
 """Joining a data set's labels to its image files, and decoding each file once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,13 @@ def preprocess(
     return counts | {"note": data_set.note} | pin
 
 
+def hash_files(name: str, paths: Collection[str], pool: ThreadPoolExecutor) -> Iterator[str]:
+    with progress(f"Hashing {name}", len(paths), "images") as bar:
+        for digest in pool.map(file_digest, paths):
+            yield digest
+            bar.update()
+
+
 def digest_files(name: str, paths: list[str], cache: Path, pool: ThreadPoolExecutor) -> list[str]:
     """Hash the files, reading only those that are new or were written to since last time."""
     memo_path = cache / "digests.json"
@@ -72,10 +79,8 @@ def digest_files(name: str, paths: list[str], cache: Path, pool: ThreadPoolExecu
     stamps = [f"{os.path.abspath(path)} {file_stamp(path)}" for path in paths]
     unread = {stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in memo}
     try:
-        with progress(f"Hashing {name}", len(unread), "images") as bar:
-            for stamp, digest in zip(unread, pool.map(file_digest, unread.values()), strict=True):
-                memo[stamp] = digest
-                bar.update()
+        for stamp, digest in zip(unread, hash_files(name, unread.values(), pool), strict=True):
+            memo[stamp] = digest
     finally:
         write_json(memo_path, memo)
     return [memo[stamp] for stamp in stamps]
