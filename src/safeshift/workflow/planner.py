@@ -33,6 +33,7 @@ class Planner:
         self.reasons: Counter[tuple[str, str]] = Counter()
         self.need_task = cache(self.plan_task)
         self.cells = cache(lambda name: REPORTS[name].cells(params))
+        self.domains = cache(lambda name: self.study.domains_of(self.cells(name)))
         self.need_pin = cache(self.plan_pin)
 
     @cached_property
@@ -49,14 +50,13 @@ class Planner:
     def is_up_to_date(self, report: Report) -> bool:
         if not all(Path(file).exists() for file in report.files):
             return False
-        cells = self.cells(report.name)
-        if not all(domain.is_prepared for domain in self.study.domains_of(cells)):
+        if not all(domain.is_prepared for domain in self.domains(report.name)):
             return False
-        return was_built_from(self.manifest(report, cells)[0], report.files)
+        return was_built_from(self.manifest(report, self.cells(report.name))[0], report.files)
 
     def preparation(self, report: Report) -> str | None:
         names = self.page.includes if report is PAGE else [report.name]
-        return self.prepare(self.study.domains_of(c for name in names for c in self.cells(name)))
+        return self.prepare(list(dict.fromkeys(d for name in names for d in self.domains(name))))
 
     def prepare(self, domains: list[Domain]) -> str | None:
         """The job that must end before any run's key is known, if the data are new or changed."""
@@ -110,7 +110,7 @@ class Planner:
             hospitals = self.study.hospitals
             self.study.require_data(hospitals, images=False)
             needs += [job for d in hospitals if d.data_set.has_labels() for job in d.need_labels()]
-        for domain in self.study.domains_of(cells):
+        for domain in self.domains(report.name):
             domain.adopt_cache()
         trainable = [cell for cell in cells if self.study.can_train(cell)]
         needs += self.need_scores(trainable)

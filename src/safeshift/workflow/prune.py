@@ -6,12 +6,9 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
-from safeshift.data.findings import FINDINGS
-from safeshift.data.protocols import PROTOCOLS
 from safeshift.run_folder import RunFolder
 from safeshift.workflow.cells import Cell
-from safeshift.workflow.jobs import RESULTS
-from safeshift.workflow.runs import differences, in_words
+from safeshift.workflow.runs import differences, in_words, stored_runs
 from safeshift.workflow.study import Study
 
 
@@ -39,18 +36,16 @@ def outdated_runs(study: Study) -> Iterator[Outdated]:
     """A seed, finding, method or hospital that is merely not listed now outdates nothing."""
     known = study.domains_with_runs()
     study.require_prepared(known)
-    for path in sorted((RESULTS / study.params.preset).glob("*/*/*/seed*-*")):
-        problem, task, method, name = path.parts[-4:]
-        source, target = task.partition("-")[0], task.rpartition("-")[2]
-        if problem not in (*FINDINGS, *PROTOCOLS) or {source, target} - {d.name for d in known}:
+    for stored in stored_runs(study.params.preset):
+        if not stored.domains <= {domain.name for domain in known}:
             continue
-        recipes = [r for r in study.recipes(problem, source, target) if r.method == method]
-        if not recipes:
-            continue
-        seed = int(name.removeprefix("seed").partition("-")[0])
-        current = [study.run(Cell(method, r, problem, source, target, seed)) for r in recipes]
-        folder = RunFolder(path)
-        if any(run.folder == folder for run in current):
+        folder, task = (
+            stored.folder,
+            (stored.problem, stored.source, stored.target or stored.source),
+        )
+        recipes = [recipe for recipe in study.recipes(*task) if recipe.method == stored.method]
+        current = [study.run(Cell(stored.method, r, *task, stored.seed)) for r in recipes]
+        if not current or any(run.folder == folder for run in current):
             continue
         reason = "unfinished, or only scores"
         if folder.record.exists():

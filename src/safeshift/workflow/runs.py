@@ -1,10 +1,13 @@
 """A run's key and folder, and how it differs from the runs that were made before it."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from safeshift.data.findings import FINDINGS
+from safeshift.data.protocols import PROTOCOLS
 from safeshift.files import key_of
 from safeshift.run_folder import RunFolder
 from safeshift.specs import Inputs, RunSpec
@@ -51,6 +54,31 @@ class Run:
         folders = sorted(self.folder.path.parent.glob(f"seed{self.spec.seed}-*"))
         others = [RunFolder(path) for path in folders if path != self.folder.path]
         return [other for other in others if other.record.exists()]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A run's folder, with what its path says. The inverse of `Run.of`."""
+
+    folder: RunFolder
+    problem: str
+    source: str
+    target: str | None  # None if it serves every target
+    method: str
+    seed: int
+
+    @property
+    def domains(self) -> set[str]:
+        return {self.source, self.target or self.source}
+
+
+def stored_runs(preset: str, root: Path = Path()) -> Iterator[Stored]:
+    for path in sorted((root / RESULTS / preset).glob("*/*/*/seed*-*")):
+        problem, task, method, name = path.parts[-4:]
+        source, _, target = task.partition("-")
+        seed = name.removeprefix("seed").partition("-")[0]
+        if problem in (*FINDINGS, *PROTOCOLS) and seed.isdecimal():
+            yield Stored(RunFolder(path), problem, source, target or None, method, int(seed))
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]]:

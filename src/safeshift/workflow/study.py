@@ -16,10 +16,10 @@ from safeshift.workflow.artifacts import ARTIFACTS
 from safeshift.workflow.cells import Cell
 from safeshift.workflow.code import code_keys
 from safeshift.workflow.domains import Domain, Side
-from safeshift.workflow.jobs import RESULTS, Jobs
+from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.method_files import adapts, is_fitted
 from safeshift.workflow.params import Case, Params, Recipe
-from safeshift.workflow.runs import Run, differences
+from safeshift.workflow.runs import Run, Stored, differences, stored_runs
 
 
 class Study:
@@ -53,10 +53,11 @@ class Study:
         objects = [self.domain(name) for name in names if name in OBJECT_DOMAINS]
         return [*self.hospitals, *objects] if len(objects) < len(names) else objects
 
+    def runs_here_or_pulled(self) -> list[Stored]:
+        return [*stored_runs(self.params.preset), *stored_runs(self.params.preset, ARTIFACTS)]
+
     def domains_with_runs(self) -> list[Domain]:
-        runs = RESULTS / self.params.preset
-        tasks = (path.name for folder in (runs, ARTIFACTS / runs) for path in folder.glob("*/*"))
-        names = {name for task in tasks for name in task.split("-")}
+        names = {name for stored in self.runs_here_or_pulled() for name in stored.domains}
         # A hospital that is only ever a target is in no folder's name.
         hospitals = self.hospitals if names & set(self.params.domains) else []
         return [*hospitals, *(d for family in self.families[1:] for d in family if d.name in names)]

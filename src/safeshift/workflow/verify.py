@@ -14,16 +14,14 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from safeshift.data.findings import FINDINGS
 from safeshift.data.object_sets import OBJECT_DOMAINS
-from safeshift.data.protocols import PROTOCOLS
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, key_of, write_json
 from safeshift.run_folder import RunFolder
 from safeshift.specs import Inputs
-from safeshift.workflow.artifacts import ARTIFACTS, adopt, link
+from safeshift.workflow.artifacts import adopt, link
 from safeshift.workflow.cells import Cell
-from safeshift.workflow.jobs import JOBS, RESULTS
+from safeshift.workflow.jobs import JOBS
 from safeshift.workflow.runs import Run, differences, in_words
 from safeshift.workflow.study import Study, unprepared
 
@@ -68,14 +66,13 @@ class Outcome:
 
 def cells_with_runs(study: Study) -> Iterator[Cell]:
     """Every recipe, for each task and method that has a folder here or among the pulled results."""
-    runs, names = RESULTS / study.params.preset, [d.name for d in study.domains_with_runs()]
-    paths = (path for folder in (runs, ARTIFACTS / runs) for path in folder.glob("*/*/*"))
-    for problem, task, method in sorted({path.parts[-3:] for path in paths}):
-        source, *targets = task.split("-")
-        if problem not in (*FINDINGS, *PROTOCOLS) or not {source, *targets} <= set(names):
-            continue
+    names = [domain.name for domain in study.domains_with_runs()]
+    stored = (run for run in study.runs_here_or_pulled() if run.domains <= set(names))
+    for problem, source, trained_for, method in dict.fromkeys(
+        (run.problem, run.source, run.target, run.method) for run in stored
+    ):
         others = [name for name in names if name != source and name not in OBJECT_DOMAINS]
-        for target in targets or others:
+        for target in [trained_for] if trained_for else others:
             for recipe in study.recipes(problem, source, target):
                 for seed in study.params.seeds if recipe.method == method else []:
                     yield Cell("", recipe, problem, source, target, seed)
