@@ -1,14 +1,17 @@
 """Tables from invented scores, against values worked by hand."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from safeshift.adapting.designs import packaged_params
 from safeshift.reporting.build import build
 from safeshift.reporting.captions import FRONTAL_IMAGES, PAPER_MODEL, PAPER_POLICY, headline
 from safeshift.reporting.results import METRICS, Results
+from safeshift.workflow.cells import ablation_rows
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -54,6 +57,7 @@ def manifest(findings=("atelectasis", "edema")):
         "preset": "frozen",
         "domains": ["nih", "openi"],
         "seeds": [0, 1],
+        "paper_tasks": {"calibration": "chexpert->nih", "ablation": "openi->nih"},
         "model": PAPER_MODEL | {"frozen": True},
         "policy": PAPER_POLICY,
         "target_holdout": 0,
@@ -129,6 +133,22 @@ def test_published_figures_stand_only_beside_the_same_task():
     assert set(frame["table"]) == {1, 3, 6}  # 2 needs all twelve tasks, and 7 CheXpert
     ours = frame.query("table == 3 and method == 'dca'")[["source", "target", "ours", "published"]]
     assert ours.values.tolist() == [["nih", "openi", 60, 86.992], ["openi", "nih", 76, 70.8]]
+
+
+def test_each_row_of_the_ablation_has_its_terms_and_its_published_figure():
+    rows = ablation_rows(packaged_params())
+    given = manifest(["atelectasis"])
+    cell = next(cell for cell in given["cells"] if cell["source"] == "openi")
+    given["cells"] = [cell | {"row": row} for row in rows]
+    given["recipes"] = {row: asdict(recipe) for row, recipe in rows.items()}
+    for name, builder in {"t": "paper_tables.ablation", "p": "published.comparison"}.items():
+        files = [f"{name}.csv", f"{name}.md", f"{name}.tex"]
+        build(given | {"builder": builder, "arguments": {}, "files": files})
+    terms = pd.read_csv("t.csv").filter(like="l_").to_dict("records")
+    named = ["_".join(term[2:] for term, is_on in row.items() if is_on) for row in terms]
+    assert named == ["", "csd", "dsd", "st", "st_csd", "st_dsd", "st_csd_dsd"]
+    compared = pd.read_csv("p.csv").query("table == 6")["method"].tolist()
+    assert compared == ["source_only", *(f"dca_{terms}" for terms in named[1:-1]), "dca"]
 
 
 def test_only_the_full_setting_passes_as_the_papers():

@@ -139,7 +139,8 @@ def x_ray_departures(manifest: dict[str, Any]) -> list[str]:
     return found
 
 
-def task_note(task: str, papers: str) -> str:
+def task_note(results: Results, task: str, analysis: str) -> str:
+    papers = results.manifest["paper_tasks"][analysis]
     if task == papers:
         return f"Task: {task}, as in the paper."
     return f"Task: {task}, because the paper's {papers} is not in this study."

@@ -92,7 +92,7 @@ def spectra(results: Results) -> Plot:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     task = results.listed("task")[0]
     notes = [
-        task_note(task, "nih->mimic"),
+        task_note(results, task, "spectra"),
         "The bottleneck's features of up to 512 images in each group. Dividing by the root of that "
         "number keeps a large group from having larger values by its size alone.",
     ]
@@ -103,8 +103,8 @@ def sensitivity(results: Results) -> Plot:
     figure = canvas(11, 4.5)
     left, right = figure.subplots(1, 2)
     notes = [
-        "(a) " + task_note(sweep(left, results, "consolidation", "lambda"), "nih->mimic"),
-        "(b) " + task_note(sweep(right, results, "atelectasis", "schedule"), "openi->nih"),
+        "(a) " + sweep(left, results, "consolidation", "lambda"),
+        "(b) " + sweep(right, results, "atelectasis", "schedule"),
         "Dots are single seeds. These scores use target labels; no setting is chosen from them.",
         *results.undefined(),
     ]
@@ -114,7 +114,7 @@ def sensitivity(results: Results) -> Plot:
 
 
 def sweep(axes: Axes, results: Results, finding: str, setting: str) -> str:
-    """Draw one panel, and return its task."""
+    """Draw one panel, and say which task it shows."""
     runs = results.runs[results.runs["finding"] == finding]
     baseline = runs["row"] == "source_only"
     values = runs["row"][~baseline].str.removeprefix(f"{setting}=")
@@ -125,4 +125,4 @@ def sweep(axes: Axes, results: Results, finding: str, setting: str) -> str:
     task = runs["task"].iloc[0]
     axes.set(title=f"{finding}, {task}", ylabel="AUROC (%)")
     axes.legend(frameon=False)
-    return task
+    return task_note(results, task, setting)

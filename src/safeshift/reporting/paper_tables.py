@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from safeshift.data.findings import FINDINGS
 from safeshift.errors import SafeshiftError
 from safeshift.reporting.captions import task_note
 from safeshift.reporting.contrasts import Contrasts
@@ -10,15 +9,15 @@ from safeshift.reporting.results import Results, pooled_bins
 from safeshift.reporting.tables import Table, with_average
 
 PAPER_BINS = ["0.0-0.2", "0.2-0.4", "0.4-0.6", "0.6-0.8", "0.8-1.0"]
+TERMS = {"l_st": "curriculum", "l_csd": "class_debiasing", "l_dsd": "domain_debiasing"}
 
 
 def incidence(results: Results) -> Table:
-    frame = pd.DataFrame({"finding": FINDINGS})
+    frame = results.incidence.reset_index()
     sizes = []
     for name, summary in results.label_counts.items():
-        counts = pd.DataFrame(summary["label_counts"])[list(FINDINGS)].T
-        frame[name] = (100 * counts["positive"] / counts["labelled"]).to_numpy()
-        sizes.append(f"{name} {counts['labelled'].max():,} of {summary['listed']:,}")
+        labelled = max(counts["labelled"] for counts in summary["label_counts"].values())
+        sizes.append(f"{name} {labelled:,} of {summary['listed']:,}")
     policy = ", ".join(f"{key}: {value}" for key, value in results.manifest["policy"].items())
     notes = [
         "Positives as a share of the images whose label is known, from the label files alone.",
@@ -56,11 +55,11 @@ def auroc(results: Results, finding: str) -> Table:
 def ablation(results: Results) -> Table:
     values = results.means["auroc"].droplevel("task")
     frame = with_average(values, results.rows, results.listed("finding"))
-    switches = frame.pop("method")
-    for position, term in enumerate(["l_st", "l_csd", "l_dsd"]):
-        frame.insert(position, term, switches.str[position].astype(int))
+    options = [results.manifest["recipes"][row]["options"] for row in frame.pop("method")]
+    for position, (term, option) in enumerate(TERMS.items()):
+        frame.insert(position, term, [int(of_row.get(option, False)) for of_row in options])
     notes = [
-        task_note(results.listed("task")[0], "openi->nih"),
+        task_note(results, results.listed("task")[0], "ablation"),
         "1 marks a term that is on. With none, DCA is source_only.",
         *results.undefined(),
     ]
@@ -74,7 +73,7 @@ def calibration(results: Results) -> Table:
         lines.append([row, "calibration_error", *bins["error"]])
         lines.append([row, "images", *bins["images"] / len(runs)])
     notes = [
-        task_note(results.listed("task")[0], "chexpert->nih"),
+        task_note(results, results.listed("task")[0], "calibration"),
         "Atelectasis. Images are binned by their predicted probability, pooled over seeds. The "
         "error is |share of positives - mean probability|, from 0 to 1; an empty bin has none.",
     ]

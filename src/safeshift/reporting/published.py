@@ -12,15 +12,7 @@ from safeshift.reporting.tables import Table
 
 PUBLISHED = Path(__file__).parent / "resources" / "published_dca.csv"
 KEY = ["metric", "method", "finding", "source", "target"]
-ABLATION_METHODS = {
-    "000": "source_only",
-    "010": "dca_csd",
-    "001": "dca_dsd",
-    "100": "dca_st",
-    "110": "dca_st_csd",
-    "101": "dca_st_dsd",
-    "111": "dca",
-}
+ABLATED = "terms="  # before the names of Table 6's rows
 
 
 def comparison(results: Results) -> Table:
@@ -39,16 +31,14 @@ def comparison(results: Results) -> Table:
 
 
 def measured(results: Results) -> Iterator[tuple[str, str, str, str, str, float]]:
-    for name, summary in results.label_counts.items():
-        for finding, counts in summary["label_counts"].items():
-            if counts["labelled"]:
-                incidence = 100 * counts["positive"] / counts["labelled"]
-                yield "incidence_pct", "", finding, name, "", incidence
+    for name, by_finding in results.incidence.items():
+        for finding, incidence in by_finding.dropna().items():
+            yield "incidence_pct", "", finding, name, "", incidence
 
     for (row, finding, source, target), runs in results.scored.groupby(
         ["row", "finding", "source", "target"], sort=False
     ):
-        method = ABLATION_METHODS.get(row, row)
+        method = row.removeprefix(ABLATED)
         yield "auroc_pct", method, finding, source, target, runs["auroc"].mean()
         for index, error in enumerate(pooled_bins(runs, 5)["error"]):
             metric = f"ece_bin_{index / 5:.1f}_{(index + 1) / 5:.1f}"
@@ -56,7 +46,7 @@ def measured(results: Results) -> Iterator[tuple[str, str, str, str, str, float]
 
     if set(results.manifest["domains"]) == set(FRONTAL_IMAGES):
         contrasts = Contrasts(results)
-        for row in (row for row in results.rows if row not in ABLATION_METHODS):
+        for row in (row for row in results.rows if not row.startswith(ABLATED)):
             for finding in results.listed("finding"):
                 keys = [
                     key for key in contrasts.of_finding(finding) if (row, *key) in contrasts.aurocs

@@ -30,7 +30,7 @@ def diagrams(results: Results) -> Plot:
             axes.set_ylabel("Share of positives")
     task = results.listed("task")[0]
     notes = [
-        task_note(task, "chexpert->nih"),
+        task_note(results, task, "calibration"),
         "Ten bins of equal width, pooled over seeds. Above each is its number of images per seed.",
     ]
     return Plot(f"Reliability: atelectasis, {task}", figure, notes)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from safeshift.data.findings import FINDINGS
 from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.evaluation.metrics import BINS
 from safeshift.files import read_json
@@ -70,6 +71,15 @@ class Results:
     @cached_property
     def label_counts(self) -> dict[str, Any]:
         return {name: read_json(Path(path)) for name, path in self.manifest["label_counts"].items()}
+
+    @cached_property
+    def incidence(self) -> pd.DataFrame:
+        """In percent, with a column for each hospital. NaN where no image has a label."""
+        frame = pd.DataFrame(index=pd.Index(FINDINGS, name="finding"))
+        for name, summary in self.label_counts.items():
+            counts = pd.DataFrame(summary["label_counts"]).T
+            frame[name] = 100 * counts["positive"] / counts["labelled"]
+        return frame
 
     def listed(self, column: str) -> list[Any]:
         return list(dict.fromkeys(self.runs[column]))

@@ -11,8 +11,25 @@ from safeshift.workflow.params import Params, Recipe
 Task = tuple[str, str]
 Rows = dict[str, Recipe]
 
-# Table 6's rows, as (L_st, L_csd, L_dsd). With all three off, DCA is Source-only.
-ABLATIONS = ((0, 1, 0), (0, 0, 1), (1, 0, 0), (1, 1, 0), (1, 0, 1), (1, 1, 1))
+# The terms that are on in each row of Table 6, by its name among the published figures.
+TERMS = ("curriculum", "class_debiasing", "domain_debiasing")
+ABLATIONS = {
+    "dca_csd": (False, True, False),
+    "dca_dsd": (False, False, True),
+    "dca_st": (True, False, False),
+    "dca_st_csd": (True, True, False),
+    "dca_st_dsd": (True, False, True),
+    "dca": (True, True, True),
+}
+
+# The one task on which the paper does each of these.
+PAPER_TASKS = {
+    "ablation": ("openi", "nih"),
+    "calibration": ("chexpert", "nih"),
+    "spectra": ("nih", "mimic"),
+    "lambda": ("nih", "mimic"),
+    "schedule": ("openi", "nih"),
+}
 
 
 @dataclass(frozen=True)
@@ -47,8 +64,9 @@ def tasks(params: Params) -> list[Task]:
     return [(source, target) for source, target in permutations(params.domains, 2)]
 
 
-def nearest_task(params: Params, source: str, target: str) -> Task:
+def nearest_task(params: Params, analysis: str) -> Task:
     """The paper's task if it is present; else one with its source; else one with its target."""
+    source, target = PAPER_TASKS[analysis]
     return max(tasks(params), key=lambda task: (task[0] == source, task[1] == target))
 
 
@@ -67,11 +85,9 @@ def method_rows(params: Params, *names: str) -> Rows:
 
 
 def ablation_rows(params: Params) -> Rows:
-    rows = {"000": params.recipe("source_only")}
-    for st, csd, dsd in ABLATIONS:
-        rows[f"{st}{csd}{dsd}"] = params.recipe(
-            "dca", curriculum=st, class_debiasing=csd, domain_debiasing=dsd
-        )
+    rows = {"terms=source_only": params.recipe("source_only")}  # DCA with all three off
+    for name, switches in ABLATIONS.items():
+        rows[f"terms={name}"] = params.recipe("dca", **dict(zip(TERMS, switches, strict=True)))
     return rows
 
 
@@ -114,28 +130,28 @@ def against(params: Params, baseline: str) -> list[Cell]:
 
 def ablation(params: Params) -> list[Cell]:
     findings = ["atelectasis", "pneumonia", "consolidation"]
-    return grid(params, ablation_rows(params), findings, [nearest_task(params, "openi", "nih")])
+    return grid(params, ablation_rows(params), findings, [nearest_task(params, "ablation")])
 
 
 def calibration(params: Params) -> list[Cell]:
     rows = method_rows(params, "source_only", "dca")
-    return grid(params, rows, ["atelectasis"], [nearest_task(params, "chexpert", "nih")])
+    return grid(params, rows, ["atelectasis"], [nearest_task(params, "calibration")])
 
 
 def reliability(params: Params) -> list[Cell]:
-    task = nearest_task(params, "chexpert", "nih")
+    task = nearest_task(params, "calibration")
     return grid(params, method_rows(params), ["atelectasis"], [task])
 
 
 def spectra(params: Params) -> list[Cell]:
     rows = method_rows(params, "source_only", "dca")
-    return grid(params, rows, ["consolidation"], [nearest_task(params, "nih", "mimic")])
+    return grid(params, rows, ["consolidation"], [nearest_task(params, "spectra")])
 
 
 def sensitivity(params: Params) -> list[Cell]:
     baseline = method_rows(params, "source_only")
-    by_weight = [nearest_task(params, "nih", "mimic")]
-    by_schedule = [nearest_task(params, "openi", "nih")]
+    by_weight = [nearest_task(params, "lambda")]
+    by_schedule = [nearest_task(params, "schedule")]
     return [
         *grid(params, baseline | weight_rows(params), ["consolidation"], by_weight),
         *grid(params, baseline | schedule_rows(params), ["atelectasis"], by_schedule),

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from safeshift.workflow.catalog import REPORTS, Report
-from safeshift.workflow.cells import Cell, method_rows
+from safeshift.workflow.cells import PAPER_TASKS, Cell, method_rows
 from safeshift.workflow.code import report_code
 from safeshift.workflow.study import Study
 
@@ -24,6 +24,7 @@ def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
         "includes": {name: REPORTS[name].files for name in report.includes},
         "preset": params.preset,
         "domains": params.domains,
+        "paper_tasks": {name: "->".join(task) for name, task in PAPER_TASKS.items()},
         "seeds": params.seeds,
         "model": asdict(params.active.model),
         "policy": asdict(params.labels),
