@@ -225,7 +225,13 @@ presets:
       bottleneck_width: 256
       hidden_width: 1024
     training: {steps: 500, batch_size: 64, lr: 0.01}
-    methods: {}
+    methods: # each gains from separate passes, as DCA does: docs/results.md
+      dann: {joint_pass: false}
+      cdan: {joint_pass: false}
+      mcd: {joint_pass: false}
+      mdd: {joint_pass: false}
+      daln: {joint_pass: false}
+      cst: {joint_pass: false}
     partial_training: {}
     partial_methods:
       dan: {lr: 0.003}
