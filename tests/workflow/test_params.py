@@ -143,7 +143,7 @@ def test_code_is_hashed_by_its_meaning():
 def test_the_whole_study_is_72_tasks_and_an_absent_task_has_a_stand_in():
     paper = params(preset="paper")
     assert len({(c.problem, c.source, c.target) for c in cells.all_findings(paper)}) == 72
-    assert cells.nearest_task(paper, "nih", "mimic") == ("nih", "mimic")
+    assert cells.nearest_task(paper, "spectra") == ("nih", "mimic")
     two = params(preset="frozen", hospitals=["openi", "nih"])
-    assert cells.nearest_task(two, "nih", "mimic") == ("nih", "openi")
-    assert cells.nearest_task(two, "chexpert", "nih") == ("openi", "nih")
+    assert cells.nearest_task(two, "spectra") == ("nih", "openi")
+    assert cells.nearest_task(two, "calibration") == ("openi", "nih")
