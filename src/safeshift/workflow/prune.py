@@ -36,13 +36,12 @@ def outdated_runs(study: Study) -> Iterator[Outdated]:
     """A seed, finding, method or hospital that is merely not listed now outdates nothing."""
     known = study.domains_with_runs()
     study.require_prepared(known)
+    names = {domain.name for domain in known}
     for stored in stored_runs(study.params.preset):
-        if not stored.domains <= {domain.name for domain in known}:
+        if not stored.domains <= names:
             continue
-        folder, task = (
-            stored.folder,
-            (stored.problem, stored.source, stored.target or stored.source),
-        )
+        folder = stored.folder
+        task = stored.problem, stored.source, stored.target or stored.source
         recipes = [recipe for recipe in study.recipes(*task) if recipe.method == stored.method]
         current = [study.run(Cell(stored.method, r, *task, stored.seed)) for r in recipes]
         if not current or any(run.folder == folder for run in current):
