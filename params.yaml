@@ -219,6 +219,7 @@ presets:
       backbone: resnet50.tv_in1k
       pretrained: true
       frozen: true
+      feature_precision: float32 # bfloat16 is faster where the hardware has it, and less exact
       image_size: 256
       crop: 224
       flip: false

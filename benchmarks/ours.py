@@ -12,11 +12,11 @@ import yaml
 
 from benchmarks.workload import FEATURE_BATCH, FEATURE_WIDTH
 from safeshift.data.preprocess import decode_new, digest_files
-from safeshift.data.store import Rows, RowStore
+from safeshift.data.store import RowStore
 from safeshift.models.inference import for_inference
 from safeshift.specs import Design, ModelSettings, TrainingSettings
 from safeshift.training.batches import Pool
-from safeshift.training.device import choose_device, compile_if_it_pays, precision_of
+from safeshift.training.device import choose_device, compile_if_it_pays
 from safeshift.training.embed import add_features, frozen_backbone
 from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
@@ -49,8 +49,7 @@ def preprocess(work):
 def features(work):
     """From the files, so hashing, decoding and writing both caches are counted."""
     model, files = model_of(work, "frozen"), work.files("small")
-    backbone = for_inference(frozen_backbone(model)).to(choose_device(work.threads))
-    backbone.precision = precision_of(backbone.mean.device, mixed=True)  # as for pretrained weights
+    backbone = for_inference(frozen_backbone(model), choose_device(work.threads))
 
     def embed(files):
         pixels, digests = cached(work, files, 3)
@@ -67,7 +66,7 @@ def stepper(method, model, feed, steps, **training):
     rows = np.arange(len(feed.rows))
     design = Design(method, options, 0, 2, model, replace(settings, steps=steps))
     learner = Learner(design, Source("", feed, rows % 2, pd.Series(rows)), Pool(feed, rows))
-    compile_if_it_pays(learner.method.backbone, feed.device, settings.steps)  # as a whole run would
+    compile_if_it_pays(learner.method, feed.device, settings.steps)  # as a whole run would
     optimiser = Optimiser(learner.method, settings)
     stream = learner.batches().stream(range(steps), ahead=feed.device.type == "cuda")
     return lambda: take_step(learner.method, optimiser, next(stream))
@@ -84,6 +83,6 @@ def finetune(work):
 def dca_step(work):
     model = model_of(work, "frozen")
     rows = np.random.default_rng(0).random((4096, FEATURE_WIDTH), dtype=np.float32)
-    feed = Feed(Rows(list(rows)), model, choose_device(1))
+    feed = Feed(rows, model, choose_device(1))
     step = stepper("dca", model, feed, 10 + work.frozen_steps, batch_size=FEATURE_BATCH)
     return work.rate(step, 10, work.frozen_steps, 2 * FEATURE_BATCH)

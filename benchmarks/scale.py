@@ -19,7 +19,7 @@ from PIL import Image
 from safeshift.data.cohort import CACHE, Cohort, Labels
 from safeshift.data.preprocess import preprocess
 from safeshift.data.sets.registry import OwnHospital, open_data_set
-from safeshift.data.store import Rows, RowStore
+from safeshift.data.store import RowStore
 from safeshift.files import read_json, write_json
 
 SIDE = 256
@@ -79,8 +79,7 @@ def fit_safe(targets):
     )
     y_s, y_t = np.arange(3000) % 31, np.arange(targets) % 10
     source, target = (
-        Feed(Rows(list(means[y] + random.random((len(y), 384), np.float32))), model, device)
-        for y in (y_s, y_t)
+        Feed(means[y] + random.random((len(y), 384), np.float32), model, device) for y in (y_s, y_t)
     )
     design = Design(
         "safe", {"train_backbone": False}, 0, 31, model, TrainingSettings(**PARAMS["training"])

@@ -6,4 +6,4 @@ rows: [safe]
 reports: [safety]
 presets:
   frozen:
-    model: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 224, crop: 196}
+    model: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 196, crop: 196}

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,24 @@ def writing_errors() -> Iterator[None]:
         raise SafeshiftError(str(error)) from error
 
 
+def absent_folders(folder: Path) -> list[Path]:
+    """Those that writing in `folder` would have to make, the deepest first."""
+    line = [folder.absolute(), *folder.absolute().parents]
+    return list(takewhile(lambda path: not os.path.lexists(path), line))
+
+
+def can_write_in(folder: Path) -> bool:
+    nearest = absent[-1].parent if (absent := absent_folders(folder)) else folder
+    return os.path.isdir(nearest) and os.access(nearest, os.W_OK)
+
+
+def as_path(given: Any, name: str) -> Path:
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+        kind = type(given).__name__
+        raise SafeshiftError(f"{name} must be the path of a file or folder, and not a {kind}.")
+    return Path(given)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="\n")
@@ -46,6 +66,13 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_cached_json(path: Path) -> Any:
+    """None if it is absent or damaged, since it can be made again."""
+    with suppress(OSError, ValueError):
+        return read_json(path)
+    return None
 
 
 def file_digest(path: Path | str) -> str:

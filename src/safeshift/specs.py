@@ -1,7 +1,7 @@
 """Everything that decides the outcome of one training run, as plain data."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from safeshift.data.cohort import Cohort, Labels
 from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Weight
@@ -19,6 +19,7 @@ class ModelSettings:
     flip: bool
     bottleneck_width: Count
     hidden_width: Count
+    feature_precision: Literal["float32", "bfloat16"] = "float32"  # of a frozen backbone
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class RunSpec(Design):
     source_labels: Labels
     target: Inputs | None  # None if the run neither adapts nor takes snapshots
     related_labels: tuple[Labels, ...] = ()  # the source's other findings, if the method uses them
+    backbone_sha256: str | None = None  # of the pretrained weights
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:

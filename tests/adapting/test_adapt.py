@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 from safeshift import SafeshiftError, adapt, evaluate, predict
 from safeshift.adapting.listing import list_images
-from safeshift.adapting.source import read_source
+from safeshift.adapting.source import Choices, read_source
 
 from support.browser import look_at
 from support.shift import METHODS
@@ -163,7 +163,7 @@ def test_a_dicom_export_leaks_no_header_and_its_overlap_is_reported(offline, cap
     assert notes == {
         "DICOMDIR": "left out: a DICOM object that is not an image",
         "SR1": "left out: a DICOM object that is not an image",
-        "README.TXT": "left out: not a JPEG, PNG, TIFF, BMP or DICOM image",
+        "README.TXT": "left out: not an image of a known format",
         "ST1/IM1": "the same patient id is in the source",
         "twin.png": "the same image is in the source: bar/scan000",
     }
@@ -171,13 +171,13 @@ def test_a_dicom_export_leaks_no_header_and_its_overlap_is_reported(offline, cap
     everything = [*contents("out").values(), *map(Path.read_bytes, cached)]
     assert not any(b"SECRET" in content for content in everything)
     assert "SECRET" not in "".join(capsys.readouterr())
-    assert read_source(Path("source"), ())[0].patients.nunique() == 15
+    assert read_source(Path("source"), Choices())[0].patients.nunique() == 15
 
 
 def test_an_anonymisers_one_id_for_everybody_is_no_patient(capsys):
     for index in range(24):
-        save_dicom(dicom(drawing("bar", index), PatientID="ANON"), Path(f"s/{index % 2}/{index}"))
-    assert read_source(Path("s"), ())[0].patients.nunique() == 24
+        save_dicom(dicom(drawing("bar", index), PatientID="0"), Path(f"s/{index % 2}/{index}"))
+    assert read_source(Path("s"), Choices())[0].patients.nunique() == 24
     assert "24 images share one DICOM patient id" in capsys.readouterr().err
 
 
@@ -286,7 +286,7 @@ def test_users_text_stays_text_and_the_page_holds_no_path_unless_asked(offline, 
 
 
 def test_the_page_shows_changed_images_on_request(offline):
-    result = adapt("source", "target", "out", method="dann", steps=1, show_images=True, **offline)
+    result = adapt("source", "target", "out", method="mcd", steps=1, show_images=True, **offline)
     changed = result.predictions.query("prediction != unadapted_prediction")
     assert changed["path"].iloc[0] in result.report.read_text()
     assert result.report.read_text().count("data:image/jpeg") == min(len(changed), 24)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from safeshift.adapting.cache import cache_folder, scratch_folder
+from safeshift.adapting.cache import cache_folder, open_cache
 
 HOLD_PIXELS = """
-from safeshift.adapting.cache import scratch_folder
-with scratch_folder() as folder:
-    (folder / "shard.npy").write_bytes(b"pixels")
-    print(folder, flush=True)
+from safeshift.adapting.cache import open_cache
+with open_cache() as cache:
+    (cache.scratch / "shard.npy").write_bytes(b"pixels")
+    print(cache.scratch, flush=True)
     input()
 """
 
@@ -29,17 +29,17 @@ def test_the_next_command_removes_a_killed_ones_pixels_and_spares_a_running_ones
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", HOLD_PIXELS], **pipes) as other:
         pixels = Path(other.stdout.readline().strip()) / "shard.npy"
-        with scratch_folder():
+        with open_cache():
             assert pixels.exists()
         other.kill()
     assert pixels.exists()
-    with scratch_folder():
+    with open_cache():
         assert not pixels.exists()
     assert list(cache_folder().iterdir()) == [features]
 
 
 def test_an_interrupted_command_leaves_nothing():
-    with suppress(KeyboardInterrupt), scratch_folder() as folder:
-        (folder / "shard.npy").write_bytes(b"pixels")
+    with suppress(KeyboardInterrupt), open_cache() as cache:
+        (cache.scratch / "shard.npy").write_bytes(b"pixels")
         raise KeyboardInterrupt
     assert not list(cache_folder().iterdir())

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from safeshift import SafeshiftError, evaluate
 from safeshift.adapting.audit import audit_size
 from safeshift.adapting.cells import as_text, as_typed
-from safeshift.adapting.labelled import read_label_table
 from safeshift.evaluation.calibration import calibrate
 from safeshift.evaluation.metrics import sigmoid
 
@@ -43,8 +42,8 @@ def test_three_of_four_is_exactly_three_quarters():
     [
         ((20, 3, 100), "helped"),
         ((3, 20, 100), "harmed"),
-        ((8, 5, 100), "too few labels to tell"),
-        ((4, 0, 0), "too few labels to tell"),
+        ((8, 5, 100), "no clear difference"),
+        ((4, 0, 0), "no clear difference"),
         ((0, 0, 50), "unchanged"),
     ],
 )
@@ -52,9 +51,15 @@ def test_the_verdict_follows_the_evidence(counts, verdict):
     assert classes(*counts).verdict == verdict
 
 
+def test_more_labels_are_asked_for_only_while_there_are_images_to_label():
+    classes(8, 5, 100)
+    pd.read_csv("l.csv")[:-1].to_csv("l.csv", index=False)
+    assert evaluate("p.csv", "l.csv")[0].verdict == "too few labels to tell"
+
+
 def test_twenty_images_of_two_patients_are_two_observations():
     found = classes(20, 3, 100, patients=[index // 10 for index in range(123)])
-    assert (found.patients, found.verdict) == (13, "too few labels to tell")
+    assert (found.patients, found.verdict) == (13, "no clear difference")
 
 
 @pytest.mark.parametrize(("positives", "verdict"), [(40, "helped"), (4, "too few labels to tell")])
@@ -96,40 +101,11 @@ def test_labels_that_cannot_be_used_are_refused(labels, message):
         evaluate("p.csv", "l.csv")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "path,edema,note\na.png,1,x\nb.png,0,y\nc.png,,z\n",
-        "\ufeffExport of May\r\n\r\nFile Name; edema ;note\r\na.png;1,0;x\r\n;;\r\n"
-        "b.png;0,0;y\r\nc.png;;z\r\n",
-        "\tPATH\tedema\n0\t.\\a.png\tYes\n1\t.\\b.png\tno\n2\t.\\c.png\tuncertain\n",
-    ],
-)
-def test_a_table_of_findings_reads_alike_however_it_was_saved(text):
-    Path("t.csv").write_text(text, newline="")
-    listed, labels = read_label_table(Path("t.csv"))
-    assert listed.images.tolist() == ["a.png", "b.png", "c.png"]
-    assert labels.findings.to_dict("list") == {"edema": [1, 0, -1]}
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ("edema\na,1\nb,0\nc,l", "line 4, column 'edema': 'l' is not understood"),
-        ("edema\na,1\nb,", "could mean negative or not labelled"),
-        ("edema,Edema\na,1,0\nb,0,1", "more than one column"),
-        ("lable\na,cat\nb,dog", "has no labels.*lable"),
-    ],
-)
-def test_an_ambiguous_table_is_refused_with_its_cause(rows, message):
-    Path("t.csv").write_text(f"path,{rows}\n")
-    with pytest.raises(SafeshiftError, match=message):
-        read_label_table(Path("t.csv"))
-
-
-def test_one_class_spelt_in_two_ways_is_one_class():
-    Path("t.csv").write_text("path,Class\na,Cat\nb,cat\u200b \nc,Cat\nd,1.0\ne,1\nf,\n")
-    assert read_label_table(Path("t.csv"))[1].classes.tolist() == ["Cat"] * 3 + ["1", "1", ""]
+def test_labels_are_read_in_the_models_own_words():
+    Path("p.csv").write_text("path,prediction,unadapted_prediction\n007,Yes,No\nb,No,No\nc,No,No\n")
+    Path("l.csv").write_text("path,label\n7,TRUE\nb,0\nc,unknown\n")
+    (found,) = evaluate("p.csv", "l.csv")
+    assert (found.images, found.adapted, found.unadapted) == (2, 1, 0.5)
 
 
 @given(st.text("='+-@1a\t"))

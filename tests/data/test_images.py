@@ -98,7 +98,7 @@ def test_each_image_is_decoded_once_and_keeps_its_own_row(pictures, monkeypatch,
     np.testing.assert_array_equal(rows[np.array([4, 0, 1, 2])], expected)
 
 
-def test_the_cache_is_mapped_and_not_loaded(tmp_path):
+def test_the_cache_is_read_only_where_it_is_asked(tmp_path):
     store = RowStore(tmp_path)
     digests = [str(index) for index in range(500)]
     store.add(digests, np.zeros((500, 256, 256, 1), dtype=np.uint8))

@@ -135,12 +135,12 @@ def test_a_column_of_ticks_needs_the_meaning_of_its_gaps(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("path,", "where,", "no column named 'path'. Line 1 reads: 'where, patient"),
+        ("path,", "where,", "no column named 'path'. The likeliest header is line 1"),
         (",1,0", ",maybe,0", "line 2, column 'edema': 'maybe' is not understood"),
         ("lateral", "", "line 3, column 'view': ''"),
         ("edema,effusion", "edema,Edema", "more than one column for 'edema'"),
         ("effusion", "efusion", "column 'efusion'. Name it 'effusion'"),
-        (",7,lateral", ",07,lateral", "line 3.*'07' may or may not be patient '7'"),
+        (",7,lateral", ",07,lateral", "line 3.*may or may not be the patient of line 2"),
         (",12,", ",,", "line 4, column 'patient': '' is empty"),
         (",12,", ",N/A,", "line 4.*'N/A' is not an id"),
         (",12,", ",#REF!,", "line 4.*'#REF!' is not an id"),
@@ -159,11 +159,16 @@ def test_an_ambiguous_table_is_refused_with_the_cause(tmp_path, old, new, messag
         saved(tmp_path, CLEAN.replace(old, new, 1)).read()
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_excels_other_encodings(tmp_path, encoding):
+    (tmp_path / "table.csv").write_bytes(CLEAN.encode(encoding))
+    assert rows_of(clinic(tmp_path / "table.csv")) == EXPECTED
+
+
 @pytest.mark.parametrize(
     ("name", "encoding", "message"),
     [
-        ("table.csv", "cp1252", "Save it again as 'CSV UTF-8'"),
-        ("table.csv", "utf-16", "Save it again as 'CSV UTF-8'"),
+        ("table.csv", "utf-16-le", "is not text"),
         ("table.xlsx", "utf-8", "cannot be read as a table"),
     ],
 )

@@ -62,6 +62,42 @@ def test_weak_evidence_gives_exactly_the_unadapted_model_and_keeps_no_target_row
     assert not any(len(x_t) in tensor.shape for tensor in method.state_dict().values())
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("drift", [0.6, 0.7, 0.75])
+def test_later_images_of_classes_that_the_target_lacked_lose_nothing(drift, seed):
+    y = np.arange(1200) % CLASSES
+    x_s, y_s, x = sites(y, drift, seed)
+    method, _ = fitted(x_s, y_s, x[y < 4])
+    later, y_later = torch.from_numpy(x[y >= 4]), y[y >= 4]
+    assert accuracy(method(later), y_later) >= accuracy(method.unadapted(later), y_later) - 0.005
+
+
+def test_later_images_of_the_targets_own_classes_still_gain():
+    y = np.arange(1400) % 5
+    x_s, y_s, x = sites(y, drift=0.75)
+    method, later = fitted(x_s, y_s, x[:400])[0], torch.from_numpy(x[400:])
+    assert accuracy(method(later), y[400:]) > accuracy(method.unadapted(later), y[400:]) + 0.01
+
+
+def test_a_cluster_of_no_known_class_cannot_talk_itself_into_confidence():
+    x_s, y_s, x_t = sites(np.arange(300) % 3, drift=0.3)
+    random = np.random.default_rng(5)
+    strangers = (random.normal(size=WIDTH) + 0.5 * random.normal(size=(100, WIDTH))).astype("f")
+    method, x = fitted(x_s, y_s, np.concatenate([x_t, strangers]))
+    after, before = (f(x[300:]).softmax(1).amax(1).mean() for f in (method, method.unadapted))
+    assert method.trust == 1
+    assert after < before + 0.06
+
+
+@pytest.mark.parametrize("frames", [4, 40])
+def test_copies_in_the_target_are_no_evidence(frames):
+    x_s, y_s, _ = sites(np.arange(1))
+    random = np.random.default_rng(2)
+    scenes = np.repeat(random.normal(size=(400 // frames, WIDTH)), frames, axis=0)
+    method, _ = fitted(x_s, y_s, (scenes + 0.05 * random.normal(size=scenes.shape)).astype("f"))
+    assert (method.distinct_targets, method.trust) == (400 // frames, 0)
+
+
 def test_predictions_that_pile_up_are_trusted_only_if_they_are_decisive():
     noise = 0.1 * torch.randn(400, 10, generator=torch.Generator().manual_seed(0))
     first, each = torch.eye(10)[0], torch.eye(10).repeat(40, 1)

@@ -1,6 +1,7 @@
 """A small, learnable shift, put through the product's own preprocessing. Needs no pydantic."""
 
 import inspect
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from safeshift.data.cohort import CACHE, Cohort, Labels
 from safeshift.data.findings import FINDINGS
 from safeshift.data.preprocess import preprocess
 from safeshift.data.sets.base import DataSet
-from safeshift.data.store import Rows, RowStore
+from safeshift.data.store import RowStore
 from safeshift.evaluation.metrics import auroc
 from safeshift.evaluation.scores import labelled
 from safeshift.methods.parts.fitted import Fitted
@@ -75,11 +76,12 @@ def write_domain(name, count, background, model=MODEL, relabel=lambda labels: la
     pin = preprocess(Folder(name, folder), table, pixels, model.image_size, False, threads=1)
     inputs = Inputs(Cohort(name, pin["cohort"]), str(pixels.folder))
     if model.frozen:
-        embed(inputs, RowStore(CACHE / name / "features"), model, CPU)
-        for shard in (CACHE / name / "features").glob("*.npy"):
-            features = np.load(shard)
-            if features.std() < 0.3:  # a random network's are far smaller than a pretrained one's
-                np.save(shard, 30 * features)
+        embed(inputs, features := RowStore(CACHE / name / "features"), model, CPU)
+        digests = list(features.locations())
+        rows = features.open(digests)[np.arange(len(digests))]
+        if rows.std() < 0.3:  # a random network's are far smaller than a pretrained one's
+            shutil.rmtree(features.folder)
+            features.add(digests, 30 * rows)
         inputs = replace(inputs, store=str(CACHE / name / "features"))
     return inputs, Labels(name, pin["findings"]["edema"]["labels"])
 
@@ -127,7 +129,7 @@ class Shift:
 def learner_on(method, x_s, y_s, x_t, model=FROZEN, options=None, related=(), **training):
     """A Learner for arrays of features or pixels, with no files."""
     torch.set_num_threads(1)
-    source, target = (Feed(Rows(list(x)), model, CPU) for x in (x_s, x_t))
+    source, target = (Feed(x, model, CPU) for x in (x_s, x_t))
     options = options_of(method) | (options or {})
     design = Design(method, options, 0, int(y_s.max()) + 1, model, replace(TRAINING, **training))
     patients = pd.Series(range(len(y_s)))

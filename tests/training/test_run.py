@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -108,17 +109,6 @@ def test_a_source_with_one_class_and_an_empty_target_are_refused():
         shift.run("dann")
 
 
-@pytest.mark.parametrize(
-    ("cuda", "mps", "chosen"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
-)
-def test_the_best_device_is_chosen(monkeypatch, cuda, mps, chosen):
-    monkeypatch.delenv("SAFESHIFT_DEVICE")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    monkeypatch.setattr(torch, "set_deterministic_debug_mode", lambda mode: None)
-    assert device.choose_device(1).type == chosen
-
-
 @pytest.mark.parametrize("name", ["resnet18", "test_vit"])
 def test_a_timm_backbone_trains_from_local_weights(name, monkeypatch):
     import timm
@@ -151,7 +141,7 @@ def test_folding_batchnorm_changes_features_by_rounding_only():
     images = torch.rand(4, 3, 32, 32)
     backbone(images)  # so that the running statistics are not the trivial ones
     expected = backbone.eval()(images)
-    folded = for_inference(backbone)
+    folded = for_inference(backbone, CPU)
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
     torch.testing.assert_close(folded(images), expected, atol=1e-4, rtol=1e-4)
 
@@ -181,8 +171,11 @@ def test_a_backbone_compiles_without_a_graph_break(precision):
     backbone = build_backbone(replace(MODEL, backbone="resnet10t", crop=32), precision)
     images = torch.rand(2, 3, 32, 32)
     expected = backbone(images)
-    device.compile_backbone(backbone)  # lazy; this checks its options
-    backbone.compiled = torch.compile(backbone.compute, fullgraph=True, backend="eager")
+    method = SimpleNamespace(backbone=backbone, varies_batch_size=False)
+    with torch._dynamo.config.patch(suppress_errors=False):
+        device.compile_if_it_pays(method, torch.device("cuda"), 10_000)  # lazy; checks its options
+    assert backbone.compiled
+    device.compile_backbone(method, fullgraph=True, backend="eager")
     with torch._dynamo.config.patch(suppress_errors=False):
         torch.testing.assert_close(backbone(images), expected)
 

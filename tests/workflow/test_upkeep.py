@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from support.project import RUNS, TABLE
 
 
@@ -42,6 +44,29 @@ def test_runs_can_be_kept_after_a_harmless_change_to_shared_code(project):
     assert "Kept 4 of 4" in kept.text
     assert project.snakemake().jobs == {"evaluate": 2, "report_table3": 1}
     assert project.contents(TABLE) == before
+
+
+@pytest.mark.parametrize("pattern", ["snapshots/*", "predictions/*-unadapted.csv"])
+def test_nothing_is_kept_that_did_not_repeat(project, pattern):
+    row = "safe" if "unadapted" in pattern else "dca"
+    project.configure(rows=[row], methods={"dca": {"snapshots": 1}})
+    project.train_in_one_process(TABLE)
+    project.edit("training/loop.py", "saved_at", "last_saved")
+    (path,) = [p for p in project.find(f"results/paper/*/nih-openi/{row}/*/{pattern}")]
+    path.write_bytes(path.read_bytes()[:-2] + b"1\n")
+    told = project.run(
+        "safeshift", "verify", "--keep", "--match", f"nih-openi/{row}", ok=False
+    ).text
+    assert f"Files: {path.parent.name}/{path.name}." in told
+    assert "Kept 0 of 1" in told
+
+
+def test_prune_spares_the_runs_that_an_experiment_asks_for(project):
+    (project / "experiments/mine.yaml").write_text("methods: {dca: {threshold: 0.9}}")
+    project.configure(methods={"dca": {"threshold": 0.5}})
+    assert "0 outdated runs" in project.run("safeshift", "prune", "paper").text
+    project.edit("methods/dca.py", "confidence", "certainty")
+    assert "2 outdated runs" in project.run("safeshift", "prune", "paper").text
 
 
 def test_prune_lists_then_removes_only_outdated_runs_of_the_named_preset(project):

@@ -1,33 +1,39 @@
 """`adapt`: from a labelled source and an unlabelled target to a model, predictions and a page."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-import torch
-from safetensors import SafetensorError
 
 from safeshift.adapting import page, sites
 from safeshift.adapting.audit import audit_sample, audit_size
+from safeshift.adapting.cache import open_cache
 from safeshift.adapting.cells import write_table
 from safeshift.adapting.designs import Designer, pretrained_weights
+from safeshift.adapting.duplicates import held_together
 from safeshift.adapting.heads import Trainer
-from safeshift.adapting.inputs import Images, reading
+from safeshift.adapting.inputs import Images, Reader
 from safeshift.adapting.listing import list_images
 from safeshift.adapting.model import BACKBONE, RECORD, WEIGHTS, Model
-from safeshift.adapting.source import Problems, problems_of, read_source
+from safeshift.adapting.outputs import (
+    AUDIT,
+    NOTES,
+    PREDICTIONS,
+    REPORT,
+    refuse_to_replace,
+    staging_in,
+)
+from safeshift.adapting.source import Choices, Problems, in_words, problems_of, read_source
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, read_json, write_text, writing_errors
+from safeshift.files import as_path, file_digest, read_json, write_text, writing_errors
 from safeshift.methods.parts.survey import Network
 from safeshift.progress import say
-from safeshift.training.device import choose_device
+from safeshift.training.device import borrowed_device
 from safeshift.training.embed import frozen_backbone
 from safeshift.training.network import restore_method
 
-PREDICTIONS, AUDIT, NOTES, REPORT = "predictions.csv", "audit.csv", "notes.csv", "report.html"
 FILES = (PREDICTIONS, AUDIT, NOTES, REPORT, WEIGHTS, RECORD)  # the record vouches for the others
 
 
@@ -39,6 +45,7 @@ class Adaptation:
     report: Path
 
 
+@writing_errors()
 def adapt(
     source: str | os.PathLike[str],
     target: str | os.PathLike[str],
@@ -52,6 +59,10 @@ def adapt(
     seed: int = 0,
     sensitivity: float = 0.8,
     findings: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    label_column: str | None = None,
+    patient_column: str | None = None,
+    class_depth: int | None = None,
     show_images: bool = False,
     skip_broken: bool = False,
     overwrite: bool = False,
@@ -60,86 +71,81 @@ def adapt(
 
     docs/adapting.md describes the arguments. Bad input raises SafeshiftError before any training.
     """
-    folder = Path(out)
-    check_destination(folder, overwrite)
+    folder, origins = as_path(out, "out"), [as_path(source, "source"), as_path(target, "target")]
+    given = None if weights is None else as_path(weights, "weights")
     if not 0 < sensitivity <= 1:
         raise SafeshiftError(f"The sensitivity must be above 0 and at most 1, not {sensitivity}.")
-    designer = Designer(method, backbone, finetune, steps, seed)
-    source_listing, labels = read_source(Path(source), findings)
-    problems = problems_of(source_listing, labels)
-    target_listing = list_images(Path(target))
-    say(f"Learning {', '.join(problems.findings) or f'{len(problems.classes)} classes'}.")
-    pretrained = pretrained_weights(designer.model, None if weights is None else Path(weights))
-    model = Model(designer.model, problems.classes, problems.findings)
-    keep_backbone(model, pretrained)
+    refuse_to_replace([folder / name for name in FILES], filter(None, [*origins, given]))
+    choices = Choices(listed(findings), listed(classes), label_column, patient_column, class_depth)
+    with staging_in(folder) as staging, open_cache() as cache, borrowed_device() as device:
+        refuse_an_earlier_result(folder, overwrite)
+        designer = Designer(method, backbone, finetune, steps, seed)
+        source_listing, labels = read_source(origins[0], choices)
+        problems = problems_of(source_listing, labels)
+        target_listing = list_images(origins[1])
+        pretrained = pretrained_weights(designer.model, given, cache)
+        model = Model(designer.model, designer.interpolation, problems.classes, problems.findings)
+        # Also for a backbone that will train, so that wrong weights are noticed now.
+        state = frozen_backbone(model.settings, pretrained).state_dict()
+        model.keep(BACKBONE, state if model.settings.frozen else {})
 
-    device = choose_device(torch.get_num_threads())
-    with writing_errors(), reading(designer.model, model.backbone(), device) as reader:
+        reader = Reader(model, device, cache)
         source_listing = reader.decode("source", source_listing, skip_broken)
         target_listing = reader.decode("target", target_listing, skip_broken)
         problems = problems_of(source_listing, labels)  # a class may have lost its only images
         model.classes = problems.classes
+        say("\n".join([in_words(source_listing, problems), *labels.notes]))
+        say(f"Adapting to {target_listing.size_in_words()}.")
         source_images = reader.open("source", source_listing)
         target_images = reader.open("target", target_listing)
         shared = report_overlap(source_images, target_images)
-        trainer = Trainer(model, designer, source_images, target_images, pretrained, sensitivity)
+        patients, on_copies = held_together(source_images, problems.labels)
+        for note in on_copies:
+            say(note)
+        trainer = Trainer(
+            model, designer, source_images, target_images, pretrained, sensitivity, patients
+        )
         outcomes = trainer.add_heads(problems)
         answers = model.answer(target_listing.images["name"], target_images.feed)
         features = features_of(model, source_images)
         compared = sites.compare(source_images, target_images, features, seed)
 
-    shares = source_shares(problems)
-    audit = audit_sample(model, target_listing, audit_size(model, answers, shares), seed)
-    facts = {
-        "method": designer.method,
-        "seed": seed,
-        "sensitivity": sensitivity,
-        "source_images": len(source_listing.images),
-        "target_images": len(answers),
-        "source_shares": shares,
-        "left_out": len(source_listing.left_out) + len(target_listing.left_out),
-        "same_images": int(shared["same_image"].sum()),
-        "same_patients": shared["patient"][shared["same_patient"]].nunique(),
-        "audit_images": len(audit),
-    }
-    shown = target_listing if show_images else None
-    check_destination(folder, overwrite)  # again: minutes have passed
-    folder.mkdir(parents=True, exist_ok=True)
-    with writing_errors(), tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-        staging = Path(name)
+        shares = source_shares(problems)
+        audit = audit_sample(model, target_listing, audit_size(model, answers, shares), seed)
+        facts = {
+            "method": designer.method,
+            "seed": seed,
+            "sensitivity": sensitivity,
+            "source_images": len(source_listing.images),
+            "target_images": len(answers),
+            "source_shares": shares,
+            "left_out": len(source_listing.left_out) + len(target_listing.left_out),
+            "same_images": int(shared["same_image"].sum()),
+            "same_patients": shared["patient"][shared["same_patient"]].nunique(),
+            "audit_images": len(audit),
+        }
+        told = facts | {"source_notes": [*labels.notes, *on_copies]}
+        shown = target_listing if show_images else None
         write_table(staging / PREDICTIONS, answers)
         write_table(staging / AUDIT, audit)
         write_table(staging / NOTES, notes(source_images, target_images, shared))
-        write_text(staging / REPORT, page.render(model, outcomes, answers, compared, facts, shown))
+        write_text(staging / REPORT, page.render(model, outcomes, answers, compared, told, shown))
         trust = [outcome.decision.trust for outcome in outcomes]
         model.save(staging, facts | {"trust": trust, "audit_sha256": file_digest(staging / AUDIT)})
+        refuse_an_earlier_result(folder, overwrite)  # again: minutes have passed
         publish(staging, folder)
     return Adaptation(answers, any(trust), page.summary(model, outcomes, answers), folder / REPORT)
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
+def listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def refuse_an_earlier_result(folder: Path, overwrite: bool) -> None:
     if taken := [name for name in FILES if (folder / name).exists() and not overwrite]:
         raise SafeshiftError(
             f"{folder} already has {', '.join(taken)}. Choose another folder, or add --overwrite."
         )
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise SafeshiftError(
-            f"Cannot write the results to {folder}: {nearest} is not a writable folder."
-        )
-
-
-def keep_backbone(model: Model, weights: Path | None) -> None:
-    """Also for a backbone that will train, so that wrong weights are noticed now."""
-    try:
-        backbone = frozen_backbone(model.settings, weights)
-    except (RuntimeError, SafetensorError, KeyError) as error:
-        problem = str(error)[:300]
-        raise SafeshiftError(
-            f"{weights} does not fit {model.settings.backbone}: {problem}"
-        ) from error
-    if model.settings.frozen:
-        model.keep(BACKBONE, backbone.state_dict())
 
 
 def features_of(model: Model, images: Images) -> Network:

@@ -1,39 +1,42 @@
 """The user's cache folder, and the room in it for one command's decoded pixels."""
 
 import os
-import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
 
-PRIVATE = 0o700  # pixels and features derive from patients' images
+from safeshift.adapting.temporary import PRIVATE, temporary_folder
+from safeshift.progress import say
+
+
+@dataclass(frozen=True)
+class Cache:
+    lasting: Path
+    scratch: Path  # removed when the command ends
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("SAFESHIFT_CACHE") or platformdirs.user_cache_dir("safeshift"))
-    folder.mkdir(parents=True, exist_ok=True, mode=PRIVATE)
-    return folder
+    return Path(os.environ.get("SAFESHIFT_CACHE") or platformdirs.user_cache_dir("safeshift"))
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Removed on leaving. A killed command cannot do that, so the next one does it instead."""
-    for lock in cache_folder().glob("decoded-*.lock"):
-        with suppress(Timeout), FileLock(lock, blocking=False):
-            remove(lock)
-    lock = cache_folder() / f"decoded-{uuid.uuid4().hex}.lock"
-    with FileLock(lock):
+def open_cache() -> Iterator[Cache]:
+    """Where the cache cannot be written, as in a read-only home, nothing outlasts the command."""
+    folder = cache_folder()
+    with ExitStack() as stack:
         try:
-            lock.with_suffix("").mkdir(mode=PRIVATE)
-            yield lock.with_suffix("")
-        finally:
-            remove(lock)
-
-
-def remove(lock: Path) -> None:
-    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
-    lock.unlink(missing_ok=True)
+            folder.mkdir(parents=True, exist_ok=True, mode=PRIVATE)
+            scratch = stack.enter_context(temporary_folder(folder, "decoded-", uuid.uuid4().hex))
+        except OSError as error:
+            say(
+                f"Nothing is cached, as {folder} cannot be written ({error.strerror}). "
+                "SAFESHIFT_CACHE can name another folder."
+            )
+            temporary = tempfile.TemporaryDirectory(prefix="safeshift-")
+            folder = scratch = Path(stack.enter_context(temporary))
+        yield Cache(folder, scratch)

@@ -1,6 +1,7 @@
 """Writing a user's text into a CSV file so that a spreadsheet keeps it as text."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -24,8 +25,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     text = table.select_dtypes(exclude="number").columns
     safe = table.assign(**{name: table[name].map(as_text) for name in text})
     # Still a path to the same file, so that programs need not undo anything.
-    safe["path"] = [f"./{name}" if re.match(r"[\s=+\-@]", name) else name for name in table["path"]]
-    written = safe.rename(columns=as_text).to_csv(
-        index=False, float_format="%.6g", lineterminator="\n"
-    )
-    write_text(path, written)
+    safe["path"] = [
+        f"./{name}" if re.match(r"[\s=+\-@~]", name) else name for name in table["path"]
+    ]
+    to_csv = partial(safe.rename(columns=as_text).to_csv, index=False, float_format="%.6g")
+    if "\r" in (written := to_csv(lineterminator="\n")):
+        written = to_csv(lineterminator="\r\n")  # only then is that character quoted
+    # Without the mark Excel on Windows garbles every letter beyond ASCII, and saves it so.
+    write_text(path, written if written.isascii() else f"\ufeff{written}")

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from safeshift.adapting import columns, folders
 from safeshift.adapting.cells import as_typed
-from safeshift.adapting.labelled import Labels, class_key, read_class_folders, read_label_table
+from safeshift.adapting.classes import as_known, class_key
 from safeshift.adapting.listing import (
     files_of,
+    list_folder,
     read_users_table,
     why_not_an_image,
     without_placeholder,
@@ -23,9 +25,10 @@ from safeshift.data.cohort import UNKNOWN
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation import metrics
 from safeshift.evaluation.bootstrap import PatientBootstrap, interval
+from safeshift.files import as_path, writing_errors
 from safeshift.progress import say
 
-Verdict = Literal["helped", "harmed", "too few labels to tell", "unchanged"]
+Verdict = Literal["helped", "harmed", "no clear difference", "too few labels to tell", "unchanged"]
 
 RESAMPLES = 2000
 FEWEST_PATIENTS = 10  # with a finding, and without: a bootstrap of fewer is too sure of itself
@@ -58,66 +61,77 @@ class Comparison:
         )
 
 
+@writing_errors()
 def evaluate(
     predictions: str | os.PathLike[str], labels: str | os.PathLike[str]
 ) -> list[Comparison]:
     """Compare accuracy, or the AUROC of each finding, on the images that `labels` covers."""
-    predicted, origin = read_predictions(Path(predictions)), Path(labels)
-    images, truth = read_truth(origin, predicted.findings)
+    origin = as_path(labels, "The labels")
+    predicted = read_predictions(as_path(predictions, "The predictions"))
+    images, truth = read_truth(origin, predicted)
     lines = match(images["name"], images["path"], predicted.table, origin)
     if unmatched := len(images) - len(lines):
         say(f"{unmatched:,} of the images in {origin} have no prediction, and are left out.")
     images = images.loc[lines.index].assign(line=lines)
     images["patient"] = images["patient"].where(images["patient"] != "", "image " + images["name"])
-    if truth.findings is not None:
+    if predicted.findings:
         return [
             compare_aurocs(predicted, images.assign(truth=column), str(finding))
-            for finding, column in truth.findings.items()
+            for finding, column in truth.items()
         ]
-    images = images.assign(truth=truth.classes).query("truth != ''")
+    answers = predicted.table.cells[["prediction", "unadapted_prediction"]].stack().unique()
+    known = [*predicted.classes, *map(as_typed, answers)]
+    images = images.assign(truth=as_known(truth["label"], known)).query("truth != ''")
     if images.empty:
         raise SafeshiftError(f"{origin} has no label yet. Fill in its `label` column.")
     return [compare_accuracy(predicted, images)]
 
 
-def read_truth(origin: Path, findings: list[str]) -> tuple[pd.DataFrame, Labels]:
-    """The images need not be there, but DICOM files that are give their patients."""
+def read_truth(origin: Path, predicted: Predictions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The images, and their `label` or findings. DICOM files that are there give their patients."""
+    findings = predicted.findings
     if origin.is_dir():
-        listing, labels = read_class_folders(origin)
         if findings:
             raise SafeshiftError(
                 f"The model predicts findings, so {origin} must be a table of them."
             )
-        return listing.images, labels
-    columns = read_users_table(origin, tuple(findings or ["label"])).table
-    present = [name for name in findings if name in columns]
-    if not (present or "label" in columns):
+        listing = list_folder(origin)
+        names = folders.class_names(listing, folders.class_level(listing, predicted.classes))
+        return listing.images, names.to_frame("label")
+    listed = read_users_table(origin)
+    table = listed.table
+    if present := [name for name in findings if table.find(name)]:
+        truth = columns.finding_labels(table, present)
+        if (truth == UNKNOWN).all(axis=None):
+            raise SafeshiftError(f"{origin} has no label yet. Fill in 0 or 1 for each finding.")
+        if absent := [name for name in findings if name not in present]:
+            say(f"{origin} has no column for: {', '.join(absent)}.")
+    elif not findings and (label := next(filter(table.find, columns.LABEL_NAMES), None)):
+        truth = table.taking(label, "label").cells[["label"]].map(as_typed)
+    else:
         wanted = f"a column for one of: {', '.join(findings)}" if findings else "a `label` column"
         raise SafeshiftError(f"For these predictions, {origin} needs {wanted}.")
-    listed, labels = read_label_table(origin, present)
-    if labels.findings is not None and (labels.findings == UNKNOWN).all(axis=None):
-        raise SafeshiftError(f"{origin} has no label yet. Fill in 0 or 1 for each finding.")
-    if absent := [name for name in findings if name not in present]:
-        say(f"{origin} has no column for: {', '.join(absent)}.")
     images = files_of(listed)
     if "patient" not in images:
         ids = [why_not_an_image(path)[1] for path in listed.paths]
         images["patient"] = without_placeholder(origin, ids)
-    return images, labels
+    return images, truth
 
 
-def verdict_of(low: float, high: float, is_enough: bool, is_unchanged: bool) -> Verdict:
+def verdict_of(
+    low: float, high: float, is_enough: bool, is_unchanged: bool, is_complete: bool
+) -> Verdict:
     if is_unchanged:
         return "unchanged"
     if is_enough and (low > 0 or high < 0):
         return "helped" if low > 0 else "harmed"
-    return "too few labels to tell"
+    return "no clear difference" if is_complete else "too few labels to tell"
 
 
 def compare_accuracy(predicted: Predictions, images: pd.DataFrame) -> Comparison:
     answers = predicted.table.cells[["prediction", "unadapted_prediction"]]
     answers = answers.map(lambda name: class_key(as_typed(name)))
-    truth = images["truth"].map(class_key).to_numpy()
+    truth = images["truth"].to_numpy()
     known = set(map(class_key, predicted.classes))
     if strange := sorted(set(truth) - known - set(answers.to_numpy().flat)):
         if len(strange) == len(set(truth)):
@@ -133,7 +147,7 @@ def compare_accuracy(predicted: Predictions, images: pd.DataFrame) -> Comparison
     moved = int((by_patient != 0).sum())
     is_enough = moved > 0 and binomtest(int((by_patient > 0).sum()), moved).pvalue < 0.05
     is_unchanged = answers["prediction"].equals(answers["unadapted_prediction"])
-    verdict = verdict_of(low, high, is_enough, is_unchanged)
+    verdict = verdict_of(low, high, is_enough, is_unchanged, len(images) == len(answers))
     adapted, unadapted = right.mean(0).tolist()
     return Comparison(
         "accuracy", None, len(images), len(by_patient), adapted, unadapted, low, high, verdict
@@ -154,7 +168,7 @@ def compare_aurocs(predicted: Predictions, images: pd.DataFrame, finding: str) -
         after, before = (bootstrap.aurocs(values, positive, every) for values in scores)
         low, high = interval(after - before)
     is_enough = min(patients[positive].nunique(), patients[~positive].nunique()) >= FEWEST_PATIENTS
-    verdict = verdict_of(low, high, is_enough, both[0].equals(both[1]))
+    verdict = verdict_of(low, high, is_enough, both[0].equals(both[1]), len(images) == len(both[0]))
     return Comparison(
         "AUROC", finding, len(images), patients.nunique(), adapted, unadapted, low, high, verdict
     )

@@ -8,8 +8,10 @@ from pathlib import Path
 import timm
 import yaml
 
-from safeshift.adapting.cache import cache_folder
+from safeshift.adapting.cache import Cache, cache_folder
+from safeshift.data.pretrained import trained_interpolation
 from safeshift.errors import SafeshiftError
+from safeshift.files import file_digest, write_text
 from safeshift.models.fetch import fetch_weights
 from safeshift.specs import SMALL_BACKBONE, Design, ModelSettings
 from safeshift.workflow.method_files import is_fitted
@@ -17,8 +19,9 @@ from safeshift.workflow.params import PARAMS_FILE, Case, Params, validate
 from safeshift.workflow.scaffold import packaged_workflow
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-SIZES = {DEFAULT_BACKBONE: (224, 196), SMALL_BACKBONE: (36, 32)}  # the others: 256, cropped to 224
+SIZES = {DEFAULT_BACKBONE: 196, SMALL_BACKBONE: 32}  # the others: 224
 MOST_FINETUNE_STEPS = 1000  # unless more are asked for
+HELD_OUT_PATIENTS = 100  # from the training of `safe`'s backbone
 
 
 class Designer:
@@ -41,17 +44,23 @@ class Designer:
             raise SafeshiftError(f"The number of steps must be at least 1, not {steps}.")
         if not 0 <= seed < 2**32:
             raise SafeshiftError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
-        size, crop = SIZES.get(backbone, (256, 224))
+        size = SIZES.get(backbone, 224)  # with no crop: what tells a class may lie at the edge
         self.model = replace(
-            self.params.active.model, backbone=backbone, image_size=size, crop=crop
+            self.params.active.model, backbone=backbone, image_size=size, crop=size
         )
+        self.interpolation = "bilinear" if is_small else trained_interpolation(backbone)
 
-    def designs(self, classes: int, is_finding: bool) -> tuple[Design, Design | None]:
+    def designs(
+        self, classes: int, is_finding: bool, patients: int
+    ) -> tuple[Design, Design | None]:
         """The method, and the Source-only to show beside it unless it has its own."""
         design = self.design(self.method, classes, is_finding)
         if is_fitted(design.method):
             options = design.options | {"train_backbone": not self.model.frozen}
-            return replace(design, options=options), None
+            # Its classifier is fitted to all the source, so a small one can spare more patients.
+            share = min(max(design.training.source_holdout, HELD_OUT_PATIENTS / patients), 1 / 3)
+            training = replace(design.training, source_holdout=share)
+            return replace(design, options=options, training=training), None
         if design.method == "source_only":
             return design, None
         return design, self.design("source_only", classes, is_finding)
@@ -75,7 +84,7 @@ def packaged_params() -> Params:
     return validate(yaml.safe_load((packaged_workflow() / PARAMS_FILE).read_bytes()))
 
 
-def pretrained_weights(model: ModelSettings, given: Path | None) -> Path | None:
+def pretrained_weights(model: ModelSettings, given: Path | None, cache: Cache) -> Path | None:
     if given is not None and not (model.pretrained and given.is_file()):
         problem = "is not a file" if model.pretrained else "cannot be used with the small backbone"
         raise SafeshiftError(f"The weights {given} {problem}.")
@@ -83,7 +92,17 @@ def pretrained_weights(model: ModelSettings, given: Path | None) -> Path | None:
         raise SafeshiftError(f"{given} is not a .safetensors file. Pickles are never loaded.")
     if given is not None or not model.pretrained:
         return given
-    path = cache_folder() / "backbones" / f"{model.backbone}.safetensors"
-    if not path.exists():
-        fetch_weights(model.backbone, path)
+    name = Path("backbones", f"{model.backbone}.safetensors")
+    if is_sound(cache_folder() / name):  # a cache that cannot be written can still be read
+        return cache_folder() / name
+    fetch_weights(model.backbone, path := cache.lasting / name)
+    write_text(path.with_suffix(".sha256"), file_digest(path))
     return path
+
+
+def is_sound(weights: Path) -> bool:
+    """A file that the user put there has no checksum."""
+    checksum = weights.with_suffix(".sha256")
+    return weights.exists() and (
+        not checksum.exists() or checksum.read_bytes() == file_digest(weights).encode()
+    )

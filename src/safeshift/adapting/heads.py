@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from safeshift.adapting.designs import Designer
 from safeshift.adapting.inputs import Images
@@ -23,6 +24,7 @@ class Outcome:
 
     decision: Decision
     source_score: float  # the unadapted model's accuracy or AUROC on held-out source patients
+    held_out: int  # their images
 
 
 @dataclass(frozen=True)
@@ -33,30 +35,29 @@ class Trainer:
     target: Images
     weights: Path | None
     sensitivity: float
+    patients: pd.Series  # the source's, with those who share a picture as one
 
     def add_heads(self, problems: Problems) -> list[Outcome]:
         outcomes = []
         for index, labels in enumerate(problems.labels):
             name = problems.findings[index] if problems.findings else "classes"
             related = [other for other in problems.labels if other is not labels]
-            source = Source(
-                "the source", self.source.feed, labels, self.source.listing.patients, related
-            )
+            source = Source("the source", self.source.feed, labels, self.patients, related)
             design, baseline = self.designer.designs(
-                len(problems.classes) or 2, bool(problems.findings)
+                len(problems.classes) or 2, bool(problems.findings), self.patients.nunique()
             )
-            adapted, learner, score = self.train(design, source, f"{index}-adapted", name)
+            adapted, learner, held_out = self.train(design, source, f"{index}-adapted", name)
             unadapted = adapted
             if baseline:
-                unadapted, _, score = self.train(baseline, source, f"{index}-unadapted", name)
+                unadapted, _, held_out = self.train(baseline, source, f"{index}-unadapted", name)
             self.model.heads.append({"adapted": adapted, "unadapted": unadapted})
             decision = decision_of(learner.method, design.method, len(self.target.feed.rows))
-            outcomes.append(Outcome(decision, score))
+            outcomes.append(Outcome(decision, *held_out))
         return outcomes
 
     def train(
         self, design: Design, source: Source, prefix: str, name: str
-    ) -> tuple[Head, Learner, float]:
+    ) -> tuple[Head, Learner, tuple[float, int]]:
         target = Pool(self.target.feed, np.arange(len(self.target.feed.rows)))
         learner = Learner(design, source, target, self.weights)
         learner.train(f"Training {design.method} ({name})")
@@ -74,4 +75,4 @@ class Trainer:
         calibration = Calibration(
             fitted.scale, (fitted.scale * learner.shift + fitted.offsets).tolist()
         )
-        return Head(design, prefix, calibration, threshold), learner, score
+        return Head(design, prefix, calibration, threshold), learner, (score, len(rows))

@@ -1,23 +1,20 @@
 """From a user's image files to the rows that a network reads, through the workflow's cache."""
 
 import hashlib
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
+import numpy as np
 import torch
 
-from safeshift.adapting.cache import cache_folder, scratch_folder
+from safeshift.adapting.cache import Cache
 from safeshift.adapting.listing import MISSING, Listing
+from safeshift.adapting.model import BACKBONE, Model
 from safeshift.data.preprocess import NAMED_AT_MOST, decode_new, hash_files
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
-from safeshift.models.backbones import Backbone
 from safeshift.progress import say
-from safeshift.specs import ModelSettings
 from safeshift.training.embed import add_features
 from safeshift.training.feed import Feed
 from safeshift.workflow.code import code_keys
@@ -30,25 +27,26 @@ class Images:
 
     def fingerprints(self) -> list[bytes]:
         """Equal for two files with the same pixels, whatever their format."""
-        return [hashlib.sha256(row.tobytes()).digest() for row in self.feed.rows.rows]
+        rows = self.feed.rows
+        batches = np.array_split(np.arange(len(rows)), len(rows) // self.feed.batch_size + 1)
+        return [hashlib.sha256(row.data).digest() for batch in batches for row in rows[batch]]
 
 
 class Reader:
     """Features are cached for later commands. Decoded pixels last only as long as this one."""
 
-    def __init__(
-        self, model: ModelSettings, backbone: Backbone | None, device: torch.device, scratch: Path
-    ) -> None:
-        self.model, self.backbone, self.device = model, backbone, device
-        self.pixels = self.store = RowStore(scratch)
-        if backbone is not None:
+    def __init__(self, model: Model, device: torch.device, cache: Cache) -> None:
+        self.model, self.interpolation, self.device = model.settings, model.interpolation, device
+        self.pixels = self.store = RowStore(cache.scratch)
+        self.backbone = model.backbone(device)
+        if self.backbone is not None:
             weights = hashlib.sha256()
-            for tensor in backbone.state_dict().values():
+            for tensor in model.state(BACKBONE).values():
                 weights.update(tensor.contiguous().numpy().tobytes())
             code = code_keys("safeshift.data.images", "safeshift.training.embed")
-            key = key_of(model.backbone, model.image_size, model.crop, weights.hexdigest(), code)
-            self.store = RowStore(cache_folder() / f"features-{key}")
-            backbone.to(device)
+            view = self.model.image_size, self.model.crop, self.interpolation
+            network = self.model.backbone, weights.hexdigest(), self.model.feature_precision
+            self.store = RowStore(cache.lasting / f"features-{key_of(view, network, code)}")
 
     def decode(self, side: str, listing: Listing, skip_broken: bool) -> Listing:
         """Find every broken file before the slow work begins."""
@@ -56,9 +54,11 @@ class Reader:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             # Not the workflow's memo of hashes, which would put users' paths in the cache.
             digests = list(hash_files(f"the {side}", files, pool))
+            self.store.discard_damaged(set(digests))
             stored = self.store.locations()
             paths = {d: path for d, path in zip(digests, files, strict=True) if d not in stored}
-            broken = decode_new(f"the {side}", paths, self.pixels, self.model.image_size, 3, pool)
+            size, filter_ = self.model.image_size, self.interpolation
+            broken = decode_new(f"the {side}", paths, self.pixels, size, 3, pool, filter_)
         images = listing.images.assign(digest=digests)
         reasons = {
             image.name: broken[image.digest].removeprefix(f"{paths[image.digest]}: ")
@@ -80,14 +80,6 @@ class Reader:
         if self.backbone is not None:
             add_features(f"the {side}", digests, self.pixels, self.store, self.backbone, self.model)
         return Images(listing, Feed(self.store.open(digests), self.model, self.device))
-
-
-@contextmanager
-def reading(
-    model: ModelSettings, backbone: Backbone | None, device: torch.device
-) -> Iterator[Reader]:
-    with scratch_folder() as scratch:
-        yield Reader(model, backbone, device, scratch)
 
 
 def named(reasons: dict[str, str]) -> str:

@@ -1,18 +1,18 @@
 """The images in a user's folder or table. Nothing here reads a label."""
 
+import errno
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image
 
-from safeshift.data import dicom
-from safeshift.data.images import FORMATS
-from safeshift.data.sets.base import IMAGE_SUFFIXES, is_hidden, leads_back
-from safeshift.data.sets.image_table import ImageTable, plain_id, read_image_table
+from safeshift.data import dicom, pictures
+from safeshift.data.sets.base import IMAGE_SUFFIXES, files_in
+from safeshift.data.sets.image_table import ImageTable, read_image_table
+from safeshift.data.sets.patients import ANONYMISED, NOT_AN_ID, plain_id
 from safeshift.errors import SafeshiftError
 from safeshift.progress import progress, say
 
@@ -35,6 +35,15 @@ class Listing:
         known = self.images["patient"] != ""
         return ("id " + self.images["patient"]).where(known, "image " + self.images["name"])
 
+    def with_patients(self, ids: pd.Series | str) -> "Listing":
+        return replace(self, images=self.images.assign(patient=ids))
+
+    def size_in_words(self) -> str:
+        images = f"{len(self.images):,} images"
+        if (self.images["patient"] == "").all():
+            return f"{images} without patient ids, which count as {len(self.images):,} patients"
+        return f"{images} of {self.patients.nunique():,} patients"
+
     def without(self, reasons: dict[str, str]) -> "Listing":
         kept = self.images[~self.images["name"].isin(reasons)]
         if kept.empty:
@@ -51,18 +60,19 @@ def list_images(origin: Path) -> Listing:
     return list_table(read_users_table(origin))
 
 
-def read_users_table(path: Path, columns: tuple[str, ...] = ()) -> ImageTable:
+def read_users_table(path: Path, patient_column: str | None = None) -> ImageTable:
     if not path.is_file():
         raise SafeshiftError(f"There is no folder or table at {path}.")
-    return read_image_table(
-        path, columns, {"label": ("labels", "class", "category")}, any_suffix=True
-    )
+    listed = read_image_table(path, any_suffix=True, patient_column=patient_column)
+    if "patient" in listed.table and (count := (listed.patients == "").sum()):
+        say(f"{path}: {count:,} patient id(s) are an anonymiser's word, and count as unknown.")
+    return listed
 
 
 def list_folder(folder: Path) -> Listing:
     paths = []
-    for path in files_in(folder):
-        paths.append(path)
+    for entry in files_in(folder):
+        paths.append(entry.path)
         refuse_too_many(folder, len(paths))
     names = [Path(os.path.relpath(path, folder)).as_posix() for path in paths]
     return inspected(folder, pd.DataFrame({"name": names, "path": paths}, dtype=object))
@@ -87,20 +97,6 @@ def refuse_too_many(origin: Path, count: int) -> None:
         raise SafeshiftError(f"{origin} has more than {MOST_IMAGES:,} files, which is the limit.")
 
 
-def files_in(folder: Path | str) -> Iterator[str]:
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        raise SafeshiftError(f"Cannot read the folder {folder}: {error.strerror}") from error
-    for entry in entries:
-        if is_hidden(entry):
-            continue
-        if not entry.is_dir():
-            yield entry.path
-        elif not leads_back(entry):
-            yield from files_in(entry.path)
-
-
 def inspected(origin: Path, files: pd.DataFrame) -> Listing:
     for name in files["name"]:
         if name != name.encode(errors="replace").decode():
@@ -122,21 +118,26 @@ def without_placeholder(origin: Path, ids: list[str]) -> list[str]:
     if commonest and count > max(len(ids) / 2, MOST_IMAGES_OF_ONE_PATIENT):
         say(f"{origin}: {count:,} images share one DICOM patient id, so it counts as unknown.")
         ids = ["" if id_ == commonest else id_ for id_ in ids]
-    return list(map(plain_id, ids))
+    return ["" if re.fullmatch(f"{ANONYMISED}|{NOT_AN_ID}", i) else i for i in map(plain_id, ids)]
+
+
+def is_loop(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return error.errno == errno.ELOOP
+    return False
 
 
 def why_not_an_image(path: str) -> tuple[str, str]:
     """An empty reason for an image, then DICOM's patient id if there is one."""
     if not os.path.isfile(path):
-        return MISSING, ""
+        return "a loop of links" if is_loop(path) else MISSING, ""
     try:
         if dicom.is_dicom(path):
             return dicom.read_header(path)
+        # With a picture's name it is broken, if anything.
+        is_picture = path.lower().endswith(IMAGE_SUFFIXES) or pictures.is_picture(path)
     except OSError as error:
         raise SafeshiftError(f"Cannot read {path}: {error.strerror}") from error
-    try:
-        if not path.lower().endswith(IMAGE_SUFFIXES):  # with such a name it is broken, if anything
-            Image.open(path, formats=FORMATS).close()
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return "not a JPEG, PNG, TIFF, BMP or DICOM image", ""
-    return "", ""
+    return "" if is_picture else "not an image of a known format", ""

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from safeshift.adapting.migrations import from_format_1
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.calibration import Calibration
 from safeshift.evaluation.metrics import Floats
@@ -27,7 +28,7 @@ from safeshift.training.feed import Feed
 from safeshift.training.learn import Logits, networks, predict
 from safeshift.training.network import restore_method
 
-FORMAT = 1
+FORMAT = 2
 RECORD, WEIGHTS = "model.json", "model.safetensors"
 BACKBONE = "backbone"
 PREFIXES = {"adapted": "", "unadapted": "unadapted_"}
@@ -51,6 +52,7 @@ class Head:
 @dataclass
 class Model:
     settings: ModelSettings
+    interpolation: str  # by which an image is resized
     classes: list[str]  # either these, with one pair of heads,
     findings: list[str]  # or these, with a pair for each
     heads: list[dict[str, Head]] = field(default_factory=list)  # "adapted" and "unadapted"
@@ -63,13 +65,13 @@ class Model:
         parts = {key.partition("/"): value for key, value in self.tensors.items()}
         return {key: value for (owner, _, key), value in parts.items() if owner == prefix}
 
-    def backbone(self) -> Backbone | None:
+    def backbone(self, device: torch.device) -> Backbone | None:
         """The frozen one that all heads share, if there is one."""
         if not self.settings.frozen:
             return None
         backbone = frozen_backbone(replace(self.settings, pretrained=False))
         backbone.load_state_dict(self.state(BACKBONE))
-        return for_inference(backbone)
+        return for_inference(backbone, device)
 
     def probabilities(self, pair: dict[str, Head], feed: Feed) -> dict[str, Floats]:
         rows = np.arange(len(feed.rows))
@@ -116,6 +118,7 @@ class Model:
             "classes": self.classes,
             "findings": self.findings,
             "model": asdict(self.settings),
+            "interpolation": self.interpolation,
             "heads": [{role: asdict(head) for role, head in pair.items()} for pair in self.heads],
             "weights_sha256": file_digest(folder / WEIGHTS),
             "versions": {"safeshift": version(), "torch": torch.__version__},
@@ -132,9 +135,12 @@ class Model:
                 raise SafeshiftError(f"{folder} was written by a newer safeshift. Upgrade.")
             if file_digest(folder / WEIGHTS) != record["weights_sha256"]:
                 raise SafeshiftError(f"{folder / WEIGHTS} is damaged, or belongs to another model.")
+            tensors = load_file(folder / WEIGHTS)
+            if record["format"] == 1:
+                record, tensors = from_format_1(record, tensors)
             heads = [{r: Head.from_json(h) for r, h in pair.items()} for pair in record["heads"]]
-            settings, tensors = ModelSettings(**record["model"]), load_file(folder / WEIGHTS)
-            return cls(settings, record["classes"], record["findings"], heads, tensors)
+            view = ModelSettings(**record["model"]), record["interpolation"]
+            return cls(*view, record["classes"], record["findings"], heads, tensors)
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise SafeshiftError(f"The model in {folder} cannot be read: {error!r}") from error
 

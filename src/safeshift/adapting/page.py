@@ -37,7 +37,8 @@ def class_rows(model: Model, answers: pd.DataFrame, shares: list[float]) -> list
     rows = []
     for name, source_share in zip(model.classes, shares, strict=True):
         chosen = answers["prediction"] == name
-        confident = (chosen & (answers[f"probability_{name}"] >= CONFIDENT)).sum()
+        # By the unadapted model, since images of no known class can vote one another into any.
+        confident = (chosen & (answers[f"unadapted_probability_{name}"] >= CONFIDENT)).sum()
         # A few confident answers are as likely to be mistakes as a rare class.
         is_present = confident >= max(3, 0.1 * len(answers) / len(model.classes))
         seems = "present" if is_present else "rare or absent" if chosen.any() else "not seen"

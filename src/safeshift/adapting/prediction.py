@@ -4,17 +4,19 @@ import os
 from pathlib import Path
 
 import pandas as pd
-import torch
 
+from safeshift.adapting.cache import open_cache
 from safeshift.adapting.cells import write_table
-from safeshift.adapting.inputs import reading
+from safeshift.adapting.inputs import Reader
 from safeshift.adapting.listing import list_images
 from safeshift.adapting.model import Model
+from safeshift.adapting.outputs import AUDIT, refuse_to_replace, staging_in
 from safeshift.errors import SafeshiftError
-from safeshift.files import writing_errors
-from safeshift.training.device import choose_device
+from safeshift.files import as_path, writing_errors
+from safeshift.training.device import borrowed_device
 
 
+@writing_errors()
 def predict(
     model: str | os.PathLike[str],
     images: str | os.PathLike[str],
@@ -24,15 +26,24 @@ def predict(
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Classify `images` with the folder that `adapt` wrote. With `out`, write the table there."""
-    if out is not None and Path(out).suffix.lower() != ".csv":
+    folder, origin = as_path(model, "model"), as_path(images, "images")
+    if out is None:
+        return answers_of(folder, origin, skip_broken)
+    if (table := as_path(out, "out")).suffix.lower() != ".csv":
         raise SafeshiftError(f"{out} must end in .csv.")
-    if out is not None and Path(out).exists() and not overwrite:
-        raise SafeshiftError(f"{out} exists. Choose another name, or add --overwrite.")
-    loaded, listing = Model.load(Path(model)), list_images(Path(images))
-    device = choose_device(torch.get_num_threads())
-    with writing_errors(), reading(loaded.settings, loaded.backbone(), device) as reader:
-        opened = reader.open("images", reader.decode("images", listing, skip_broken))
-        answers = loaded.answer(opened.listing.images["name"], opened.feed)
-        if out is not None:
-            write_table(Path(out), answers)
+    with staging_in(table.parent, table.name) as staging:
+        if table.exists() and not overwrite:
+            raise SafeshiftError(f"{out} exists. Choose another name, or add --overwrite.")
+        refuse_to_replace([table], [origin, folder / AUDIT])
+        answers = answers_of(folder, origin, skip_broken)
+        write_table(staging / "table.csv", answers)
+        (staging / "table.csv").replace(table)
     return answers
+
+
+def answers_of(folder: Path, images: Path, skip_broken: bool) -> pd.DataFrame:
+    model, listing = Model.load(folder), list_images(images)
+    with open_cache() as cache, borrowed_device() as device:
+        reader = Reader(model, device, cache)
+        opened = reader.open("images", reader.decode("images", listing, skip_broken))
+        return model.answer(opened.listing.images["name"], opened.feed)

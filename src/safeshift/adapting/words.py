@@ -32,6 +32,12 @@ def decision_of(method: Method, name: str, targets: int) -> Decision:
             f"In the source, images that look alike seldom share a label (agreement {source:.2f}, "
             "where 0 is chance and 1 is always), so look-alikes in the target are no evidence.",
         )
+    if (distinct := int(method.distinct_targets)) <= safe.TARGET_IMAGES[0]:
+        return Decision(
+            0.0,
+            f"The target's {targets:,} images are copies or near copies of only {distinct}, which "
+            "are too few to learn anything from.",
+        )
     target, (low, high) = float(method.target_agreement), safe.TARGET_AGREEMENT
     if target <= low:
         return Decision(
@@ -50,7 +56,7 @@ def decision_of(method: Method, name: str, targets: int) -> Decision:
         )
     doubts = [
         *["the predictions lean toward one class"] * bool(method.balance < 1),
-        *["the target is small"] * (targets < safe.TARGET_IMAGES[1]),
+        *["the target is small"] * (distinct < safe.TARGET_IMAGES[1]),
         *["the agreement in the source is modest"] * (source < strong),
         *["the agreement in the target is modest"] * (target < high),
     ]
@@ -60,7 +66,7 @@ def decision_of(method: Method, name: str, targets: int) -> Decision:
         "look-alikes were allowed to overturn close calls."
     )
     if method.share_trust:
-        reason += " Classes that seem absent from the target were made less likely."
+        reason += " Classes that seem absent were made less likely, but not for later images."
     if doubts:
         reason += f" Their say was cut to {float(method.trust):.0%}: {' and '.join(doubts)}."
     return Decision(float(method.trust), reason)

@@ -37,6 +37,18 @@ def adapt(
     finding: Annotated[
         list[str] | None, typer.Option(help="Use only this column of SOURCE. Repeatable.")
     ] = None,
+    classes: Annotated[
+        list[str] | None, typer.Option("--class", help="Learn only this class. Repeatable.")
+    ] = None,
+    label_column: Annotated[
+        str | None, typer.Option(help="The column of SOURCE that holds the classes.")
+    ] = None,
+    patient_column: Annotated[
+        str | None, typer.Option(help="The column of SOURCE that names patients, or `none`.")
+    ] = None,
+    class_depth: Annotated[
+        int | None, typer.Option(help="The level of SOURCE's folders that names the classes.")
+    ] = None,
     show_images: Annotated[
         bool, typer.Option("--show-images", help="Put some changed images and paths on the page.")
     ] = False,
@@ -56,6 +68,10 @@ def adapt(
         seed=seed,
         sensitivity=sensitivity,
         findings=finding or (),
+        classes=classes or (),
+        label_column=label_column,
+        patient_column=patient_column,
+        class_depth=class_depth,
         show_images=show_images,
         skip_broken=skip_broken,
         overwrite=overwrite,

@@ -1,5 +1,7 @@
 """The `safeshift` command."""
 
+import io
+import signal
 import sys
 from collections.abc import Callable
 
@@ -26,6 +28,10 @@ app.add_typer(steps.app, name="step", no_args_is_help=True)
 
 
 def main() -> None:
+    # As after Ctrl-C, temporary files are removed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except SafeshiftError as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from safeshift.errors import SafeshiftError
-from safeshift.files import read_json, write_json, write_text
+from safeshift.files import file_digest, read_json, write_json, write_text
 from safeshift.progress import say
 
 if TYPE_CHECKING:
@@ -43,10 +43,11 @@ def data_set_of(job: dict[str, Any]) -> "DataSet":
 
 @contextmanager
 def claim_device(threads: int, gpu_slots: int) -> Iterator["torch.device"]:
+    from safeshift.data.cohort import CACHE
     from safeshift.workflow.gpu_slots import gpu_slot
 
-    # Apple's GPU lacks some linear algebra. torch reads this when it is imported.
-    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
+    # Runs share what was compiled. Importing timm would already settle on another folder.
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str((CACHE / "compiled").resolve()))
     with gpu_slot(gpu_slots):
         from safeshift.training.device import choose_device
 
@@ -70,6 +71,7 @@ def labels(request: Request) -> None:
     write_text(Path(job["table"]), table.to_csv(index=False))
     counts = {} if data_set.classes else count_labels(table)
     summary = {"listed": len(table), "label_counts": counts, "note": data_set.note}
+    summary["table_sha256"] = file_digest(job["table"])
     write_json(Path(job["table"]).with_suffix(".json"), summary)
     say(f"{data_set.name}: {len(table)} images")
 
@@ -100,8 +102,11 @@ def preprocess(request: Request, threads: Threads = 1) -> None:
         job["skip_broken"],
         threads,
         job["shared_classes"],
+        job["interpolation"],
     )
-    write_json(pin, {"reading": job["reading"], **read_json(listing.with_suffix(".json")), **found})
+    summary = read_json(listing.with_suffix(".json"))
+    del summary["table_sha256"]
+    write_json(pin, {"reading": job["reading"], **summary, **found})
 
 
 @app.command()
@@ -119,11 +124,13 @@ def embed(request: Request, threads: Threads = 1, gpu_slots: Slots = 1) -> None:
     """Compute a frozen backbone's features for the images that lack them."""
     job = read_request(request)
     with claim_device(threads, gpu_slots) as device:
+        from safeshift.data.pretrained import require_weights
         from safeshift.data.store import RowStore
         from safeshift.specs import Inputs, ModelSettings
         from safeshift.training.embed import embed
 
         features, model = RowStore(Path(job["features"])), ModelSettings(**job["model"])
+        require_weights(model.backbone, job["backbone_sha256"])
         embed(Inputs.from_json(job["pixels"]), features, model, device)
 
 

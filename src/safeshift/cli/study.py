@@ -1,5 +1,6 @@
 """Commands that look after a study's folder and its runs."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,7 +73,12 @@ def prune(
     """List the outdated runs of one preset, and on request remove them."""
     from safeshift.workflow.prune import outdated_runs
 
-    runs = list(outdated_runs(open_study([*(config or []), f"preset={preset}"], configfile)))
+    config = [*(config or []), f"preset={preset}"]
+    study, others = open_study(config, configfile), []
+    for files in [[], *([path] for path in sorted(Path("experiments").glob("*.y*ml")))]:
+        with suppress(SafeshiftError):  # one that cannot run asks for nothing
+            others.append(open_study(config, files))
+    runs = list(outdated_runs(study, others))
     for run in runs:
         print(f"{run.folder.path}  {run.reason}")
     print(f"{len(runs)} outdated runs of {preset}, {sum(run.size for run in runs) / 1e6:,.1f} MB.")

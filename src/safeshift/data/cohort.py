@@ -1,5 +1,6 @@
 """The images of one domain that a study uses, stored apart from their labels."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,10 +8,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from safeshift.data.store import DamagedCacheError
 from safeshift.files import key_of, write_text
 
 CACHE = Path("data/cache")
 UNKNOWN = -1
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a table's content is still the one that it was named after."""
+    with suppress(OSError, ValueError):
+        return key_of(path.read_bytes().decode()) == path.name.partition(".")[0]
+    return False
+
+
+def checked(path: Path) -> Path:
+    if not is_intact(path):
+        raise DamagedCacheError(path.parent)
+    return path
 
 
 @dataclass(frozen=True)
@@ -25,7 +40,7 @@ class Cohort:
         return CACHE / self.domain / "cohorts" / f"{self.key}.csv"
 
     def read(self) -> pd.DataFrame:
-        return pd.read_csv(self.path, dtype=str, keep_default_na=False)
+        return pd.read_csv(checked(self.path), dtype=str, keep_default_na=False)
 
     @classmethod
     def save(cls, domain: str, images: pd.DataFrame) -> "Cohort":
@@ -47,7 +62,7 @@ class Labels:
         return CACHE / self.domain / "cohorts" / f"{self.key}.labels.txt"
 
     def read(self) -> NDArray[np.int64]:
-        return np.loadtxt(self.path, dtype=np.int64, ndmin=1)
+        return np.loadtxt(checked(self.path), dtype=np.int64, ndmin=1)
 
     @classmethod
     def save(cls, domain: str, classes: pd.Series) -> "Labels":

@@ -8,10 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
+
+from safeshift.data.dicom_display import grey_levels, number, stated_white
+from safeshift.data.levels import brightness, to_bytes
 
 PREAMBLE = 128
 SUFFIXES = (".dcm", ".dicom")  # these may lack the preamble
 MOST_PIXELS = 150_000_000
+SEVERAL_FRAMES = "a DICOM object with several frames"
 
 
 class Header(NamedTuple):
@@ -19,10 +24,8 @@ class Header(NamedTuple):
     patient: str
 
 
-class Pixels(NamedTuple):
-    values: NDArray[Any]
-    span: tuple[float, float] | None  # black and white, if the file says
-    is_inverted: bool
+class UnreadableError(ValueError):
+    """Its words are ours, and so quote no header."""
 
 
 @cache
@@ -48,55 +51,63 @@ def read_header(path: Path | str) -> Header:
         kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
         if kind and "Rows" not in header and "Image Storage" not in kind.name:
             return Header("a DICOM object that is not an image", "")
-        if int(header.get("NumberOfFrames") or 1) > 1:
-            return Header("a DICOM object with several frames", "")
+        if has_several_frames(header):
+            return Header(SEVERAL_FRAMES, "")
         return Header("", str(header.get("PatientID") or "").strip())
     except Exception:  # pydicom's errors share no narrower base
         return Header("", "")
 
 
-def read_pixels(path: Path | str) -> Pixels:
+def read_picture(path: Path | str) -> Image.Image:
     try:
-        return displayed(library().dcmread(path, force=True))
+        stored = library().dcmread(path, force=True)
+        if stored.Rows * stored.Columns > MOST_PIXELS:
+            raise UnreadableError(f"it has more than {MOST_PIXELS:,} pixels, which is the limit")
+        if has_several_frames(stored):
+            raise UnreadableError(f"it is {SEVERAL_FRAMES}")
+        return Image.fromarray(to_bytes(displayed(pixels_of(stored), stored)))
+    except UnreadableError:
+        raise
     except Exception as error:  # pydicom's errors share no narrower base
-        raise ValueError(
+        raise UnreadableError(
             f"its DICOM pixel data cannot be decoded ({type(error).__name__})"
         ) from None
 
 
-def displayed(stored: Any) -> Pixels:
+def has_several_frames(header: Any) -> bool:
+    return (number(header, "NumberOfFrames") or 1) > 1
+
+
+def pixels_of(stored: Any) -> NDArray[Any]:
     pydicom = library()
-    if stored.Rows * stored.Columns > MOST_PIXELS or int(stored.get("NumberOfFrames") or 1) > 1:
-        raise MemoryError
     # A file without the preamble has the standard's default encoding.
     stored.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
-    values, kind = stored.pixel_array, stored.PhotometricInterpretation
-    if kind == "PALETTE COLOR":
-        values = pydicom.pixels.apply_color_lut(values, stored)[..., :3]
-        return Pixels(values, None, False)
+    syntax = stored.file_meta.TransferSyntaxUID
+    stored.NumberOfFrames = 1  # an empty field would stop the decoder
+    try:
+        decoder = pydicom.pixels.get_decoder(syntax)
+    except NotImplementedError:
+        raise UnreadableError(
+            f"no decoder reads its DICOM encoding, {syntax.name}. Export it uncompressed"
+        ) from None
+    try:
+        return stored.pixel_array
+    except RuntimeError:
+        # GDCM is installed with safeshift, and lacks these two.
+        is_deep_jpeg = syntax == pydicom.uid.JPEGExtended12Bit and stored.BitsStored > 8
+        if "pylibjpeg" in decoder.available_plugins or (decoder.is_available and not is_deep_jpeg):
+            raise
+        plugin = "openjpeg" if syntax in pydicom.uid.JPEG2000TransferSyntaxes else "libjpeg"
+        raise UnreadableError(
+            f"its DICOM encoding, {syntax.name}, needs a decoder: "
+            f"pip install pylibjpeg pylibjpeg-{plugin}"
+        ) from None
+
+
+def displayed(values: NDArray[Any], header: Any) -> NDArray[Any]:
+    if header.PhotometricInterpretation == "PALETTE COLOR":
+        colours = library().pixels.apply_color_lut(values, header)[..., :3]
+        return brightness(colours, np.iinfo(colours.dtype).max)
     if values.ndim == 3:
-        return Pixels(values, (0, 2**stored.BitsStored - 1), False)
-    is_inverted = kind == "MONOCHROME1"
-    if has_window(stored):
-        rescaled = pydicom.pixels.apply_modality_lut(values, stored)
-        if stored.get("VOILUTSequence"):
-            rescaled = np.rint(rescaled).astype(np.int64)  # a table is indexed by whole numbers
-        with np.errstate(over="ignore"):
-            # What the window makes of values far outside it is black and white.
-            black, white = pydicom.pixels.apply_voi_lut(
-                np.array([-(2**30), 2**30]), stored
-            ).tolist()
-            windowed = pydicom.pixels.apply_voi_lut(rescaled, stored)
-        return Pixels(windowed, (min(black, white), max(black, white)), is_inverted)
-    # With no window, a linear rescale changes nothing that is seen, unless it reverses the order.
-    is_inverted ^= float(stored.get("RescaleSlope") or 1) < 0
-    if values.min() < 0:
-        return Pixels(values, (float(values.min()), float(values.max())), is_inverted)
-    depth = stored.BitsStored - stored.PixelRepresentation
-    return Pixels(values, (0, 2**depth - 1) if stored.BitsStored < 16 else None, is_inverted)
-
-
-def has_window(stored: Any) -> bool:
-    return bool(stored.get("VOILUTSequence")) or (
-        stored.get("WindowCenter") is not None and bool(stored.get("WindowWidth"))
-    )
+        return brightness(values, stated_white(header))
+    return grey_levels(values, header)

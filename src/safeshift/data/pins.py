@@ -8,10 +8,13 @@ from safeshift.data.cohort import Cohort, Labels
 from safeshift.data.findings import FINDINGS
 from safeshift.data.labels import count_labels
 from safeshift.data.protocols import views
+from safeshift.data.splits import joined
 
 
 def pin_findings(name: str, images: pd.DataFrame) -> dict[str, Any]:
     images = images.sort_values("image")
+    # One file under two patients' names would otherwise be on both sides of a split.
+    images = images.assign(patient=joined(images["patient"], images["digest"]))
     counts = count_labels(images)
     return {
         "cohort": Cohort.save(name, images).key,

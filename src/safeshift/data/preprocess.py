@@ -16,7 +16,7 @@ from safeshift.data.pins import pin_classes, pin_findings
 from safeshift.data.sets.base import DataSet, file_stamp
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, read_json, write_json, write_text
+from safeshift.files import file_digest, read_cached_json, write_json, write_text
 from safeshift.progress import progress, say
 
 NAMED_AT_MOST = 20
@@ -30,6 +30,7 @@ def preprocess(
     skip_broken: bool,
     threads: int,
     shared_classes: Sequence[int] = (),
+    interpolation: str = "bilinear",
 ) -> dict[str, Any]:
     """Fill the store, and return the set's pin."""
     name = data_set.name
@@ -45,7 +46,7 @@ def preprocess(
     with ThreadPoolExecutor(threads) as pool:  # hashlib and Pillow release the GIL
         found["digest"] = digest_files(name, found["path"].tolist(), CACHE / name, pool)
         paths = dict(zip(found["digest"], found["path"], strict=True))
-        broken = decode_new(name, paths, store, size, data_set.channels, pool)
+        broken = decode_new(name, paths, store, size, data_set.channels, pool, interpolation)
     usable = found[~found["digest"].isin(broken)]
     if broken:
         listing = "\n".join(f"  {problem}" for problem in list(broken.values())[:NAMED_AT_MOST])
@@ -75,7 +76,7 @@ def hash_files(name: str, paths: Collection[str], pool: ThreadPoolExecutor) -> I
 def digest_files(name: str, paths: list[str], cache: Path, pool: ThreadPoolExecutor) -> list[str]:
     """Hash the files, reading only those that are new or were written to since last time."""
     memo_path = cache / "digests.json"
-    memo: dict[str, str] = read_json(memo_path) if memo_path.exists() else {}
+    memo: dict[str, str] = read_cached_json(memo_path) or {}
     stamps = [f"{os.path.abspath(path)} {file_stamp(path)}" for path in paths]
     unread = {stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in memo}
     try:
@@ -93,13 +94,14 @@ def decode_new(
     size: int,
     channels: int,
     pool: ThreadPoolExecutor,
+    interpolation: str = "bilinear",
 ) -> dict[str, str]:
     """Add the images that the store lacks. Return what is wrong with each broken one."""
     broken: dict[str, str] = {}
 
     def attempt(digest: str) -> NDArray[np.uint8] | None:
         try:
-            return decode(paths[digest], size, channels)
+            return decode(paths[digest], size, channels, interpolation)
         except BrokenImageError as error:
             broken[digest] = str(error)
             return None

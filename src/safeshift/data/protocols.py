@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from safeshift.data.cohort import UNKNOWN
 from safeshift.data.splits import held_out
 
-# The source's view and the target's.
-PROTOCOLS = {
+# The source's view, the target's that is adapted on, and the target's that is scored if another.
+PROTOCOLS: dict[str, tuple[str, ...]] = {
     "partial": ("whole", "shared"),
     "closed": ("whole", "whole"),
     "skewed": ("whole", "skewed"),
@@ -18,7 +18,9 @@ PROTOCOLS = {
     "twenty_images": ("whole", "twenty_images"),
     "no_shift": ("half", "other_half"),
     "unknown_classes": ("known", "open"),
+    "later_images": ("whole", "shared", "other_classes"),
 }
+TRAINED_AS = {"later_images": "partial"}  # it scores that protocol's runs on other images
 RAREST_SHARE = 1 / 50  # of its images, that the rarest class of a skewed target keeps
 KNOWN_SHARE = 2 / 3  # of the classes, that a source keeps when the target has more
 
@@ -41,6 +43,7 @@ def views(images: pd.DataFrame, classes: int, shared: list[int]) -> dict[str, Vi
     masks = {
         "whole": everything,
         "shared": np.isin(y, shared),  # the classes keep the source's indices
+        "other_classes": ~np.isin(y, shared),
         "skewed": place_in_class < (share * np.bincount(y, minlength=classes))[y],
         "one_class": y == random.integers(classes),
         "twenty_images": order < 20,

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 def held_out(
@@ -23,6 +23,23 @@ def held_out(
         count = min(max(round(share * len(members)), 1), len(members) - 1)
         chosen.extend(members.index[random.permutation(len(members))[:count]])
     return patients.isin(chosen).to_numpy()
+
+
+def joined(patients: pd.Series, copies: ArrayLike) -> pd.Series:
+    """Patients who share a value of `copies` become one, under the first of their ids."""
+    (patient, ids), (copy, _) = pd.factorize(patients), pd.factorize(np.asarray(copies))
+    if copy.max(initial=-1) + 1 == len(copy):
+        return patients
+    group = components(np.stack([patient, len(ids) + copy]), len(ids) + len(copy))[patient]
+    return patients.groupby(group).transform("first")
+
+
+def components(pairs: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """A number for each of `count` things, which is the same for those that pairs (2, n) connect."""
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), shape=(count, count))
+    return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def split_target(patients: pd.Series, share: float) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

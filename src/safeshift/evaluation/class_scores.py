@@ -1,6 +1,7 @@
 """Scoring runs with several classes, and their snapshots, against a target's labels."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from safeshift.data.cohort import UNKNOWN, Labels
-from safeshift.evaluation.metrics import Floats, share
+from safeshift.evaluation.metrics import Floats, calibration_error, share
 from safeshift.evaluation.scores import about_the_run, or_null, read_logits
+from safeshift.evaluation.softmax import softmax
 from safeshift.run_folder import RunFolder
 from safeshift.specs import Inputs
 
@@ -26,11 +28,15 @@ class ClassScorer:
         rows, logits = read_logits(predictions)
         correct = self.correct(rows, logits)
         by_class = correct.groupby(level=0).mean().reindex(range(logits.shape[1]))
+        confidence = softmax(logits).max(1)[self.labels[rows] != UNKNOWN]
+        # Snapshots predict the images that were adapted on.
+        is_adapted_on = run.read_record()["spec"]["target"] == asdict(self.target)
         return {
             "images": len(correct),
+            "ece": or_null(calibration_error(confidence, correct.to_numpy())),
             "accuracy": or_null(share(correct.to_numpy())),
             "class_accuracy": list(map(or_null, by_class)),  # None where the target lacks it
-            "snapshots": list(map(self.score_snapshot, run.snapshots)),
+            "snapshots": list(map(self.score_snapshot, run.snapshots if is_adapted_on else [])),
             **about_the_run(run, predictions),
         }
 

@@ -35,6 +35,7 @@ class BA3US(PlainBottleneck):
     """L = CE_g + L_adv + 0.1 H_t + L_comp. Ever fewer source rows pad the target's batch."""
 
     extra_source_share = 0.25
+    varies_batch_size = True
     g: Tensor
 
     def __init__(

@@ -36,6 +36,7 @@ class CST(Method):
     """L = CE + L_ts + L_cyc + L_fix, each with its weight, under sharpness-aware updates."""
 
     crops_target_at_random = False  # the weak view
+    varies_batch_size = True
 
     def __init__(
         self,

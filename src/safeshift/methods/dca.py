@@ -91,7 +91,8 @@ class DCA(Method):
         """One m for each pair of rows, Eq. 5."""
         t = target_share(batch.progress, self.schedule, self.eta)
         beta = torch.distributions.Beta(*beta_parameters(t, self.concentration))
-        return beta.sample((len(batch.x_t),)).to(batch.x_t.device, non_blocking=True)
+        # CUDA stages the copy at once. Apple's GPU would read the memory after it is freed.
+        return beta.sample((len(batch.x_t),)).to(batch.x_t.device, non_blocking=batch.x_t.is_cuda)
 
     def debiased(self, g_s: Tensor, f_s: Tensor) -> Tensor:
         """The matrix F_s, which the paper calls only "the features"."""

@@ -1,11 +1,13 @@
 """safe: a linear classifier whose close calls the target may overturn. See docs/safe.md."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from safeshift.methods.parts import neighbours, ridge
 from safeshift.methods.parts.base import Batch, Setup, Terms
+from safeshift.methods.parts.copies import copies, copy_radius
 from safeshift.methods.parts.fitted import Evidence, Fitted
 
 NEIGHBOURS = 20
@@ -14,18 +16,19 @@ SHARE_WEIGHT = 0.06  # of the log ratio of the target's class shares to the sour
 ROUNDS = 10
 SHRINKAGE = 0.9
 # Trust starts at the first value and is full at the second.
-TARGET_IMAGES = 20, 100
+TARGET_IMAGES = 20, 100  # not counting copies
 SOURCE_AGREEMENT = 0.2, 0.5  # kappa of the labels of nearest neighbours
 TARGET_AGREEMENT = 0.7, 0.8  # kappa of the predictions for the nearest three
 WIDE_AGREEMENT = 0.75, 0.85  # the same for the nearest ten, which the class shares need as well
 EXCESS = 0.25, 0.1  # how far a class's share of the predictions exceeds its share of the source
 DECISIVENESS = 2.5, 3.5  # which excuses that excess
+SAME_IMAGE = 0.9999  # similarity, allowing for rounding
 MOST_KEPT = 20_000  # target images; the others are answered from these, as new images are
 MOST_PROBED = 5_000  # source images
 
 
-def trust_between(value: Tensor, low: float, high: float) -> Tensor:
-    return ((value - low) / (high - low)).clamp(0, 1)
+def trust_between(value: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+    return ((value - low) / (high - low)).nan_to_num().clamp(0, 1)
 
 
 def decisiveness(scores: Tensor) -> Tensor:
@@ -56,8 +59,18 @@ def pseudo_counts(counts: Tensor, source_shares: Tensor) -> Tensor:
     return a[evidence.argmax()].to(source_shares)
 
 
+def no_surer_than(lent: Tensor, p: Tensor, p_unadapted: Tensor) -> Tensor:
+    """p's answer, at a confidence above the unadapted model's only as far as `lent` has it."""
+    ranked, order = p.sort(dim=1, descending=True, stable=True)
+    reserved = p_unadapted.sort(1, descending=True).values
+    # As doubts, since float32 rounds a confidence near 1.
+    before, after, least = (q[:, 1:].sum(1) for q in (reserved, ranked, lent.gather(1, order)))
+    allowed = torch.where(after < before, (before - least) / (before - after), 1).clamp(0, 1)
+    return p.scatter(1, order, reserved.lerp(ranked, allowed[:, None]))
+
+
 class Safe(Fitted):
-    """score = linear + trust * (0.25 * the neighbours' vote + 0.06 * log(share_t / share_s))"""
+    """score = linear + trust * (0.25 * familiarity * vote + 0.06 * seen * log share ratio)"""
 
     weight: Tensor
     bias: Tensor
@@ -65,15 +78,19 @@ class Safe(Fitted):
     offsets: Tensor
     source_agreement: Tensor
     target_agreement: Tensor
+    distinct_targets: Tensor
     balance: Tensor
     trust: Tensor
     share_trust: Tensor
     centre: Tensor
     whitening: Tensor
     bank: Tensor  # the target's whitened features
+    copy_similarity: Tensor
+    familiar: Tensor
     crowding: Tensor
     agreement: Tensor
     beliefs: Tensor
+    unadapted_beliefs: Tensor
     share_term: Tensor
 
     def __init__(self, setup: Setup, *, train_backbone: bool) -> None:
@@ -97,19 +114,41 @@ class Safe(Fitted):
         else:
             linear = ridge.for_classes(x_s, y_s, self.classes, folds)
         self.weight, self.bias = linear.weight, linear.bias
-        self.scale, self.offsets = ridge.calibrate(linear.held_out, y_s)
+        unseen = evidence.unseen_s
+        self.offsets = (torch.bincount(y_s, minlength=self.classes) / len(y_s)).log()
+        self.scale = ridge.calibrate(linear.held_out[unseen], y_s[unseen], self.offsets)
 
         self.centre, self.whitening = ridge.whitening(x_s, y_s, linear, SHRINKAGE)
-        probed = sample(len(x_s), MOST_PROBED, seed)
-        _, closest = neighbours.nearest(self.whitened(x_s[probed]), evidence.patients_s[probed], 1)
-        self.source_agreement = neighbours.agreement_beyond_chance(y_s[probed], closest)
+        self.probe(x_s, evidence)
         self.trust = trust_between(self.source_agreement, *SOURCE_AGREEMENT)
-        self.trust *= trust_between(x_s.new_tensor(len(evidence.x_t)), *TARGET_IMAGES)
         if self.trust:
-            self.adapt(F.normalize(evidence.x_t[sample(len(evidence.x_t), MOST_KEPT, seed)]))
+            x_t = self.distinct(evidence.x_t[sample(len(evidence.x_t), MOST_KEPT, seed)])
+            self.distinct_targets = x_s.new_tensor(len(x_t))
+            self.trust *= trust_between(self.distinct_targets, *TARGET_IMAGES)
+        if self.trust:
+            self.adapt(x_t)
         if not self.trust:  # keep nothing that has no use, least of all the target's features
             self.bank, self.whitening = x_s.new_empty(0), x_s.new_empty(0)
-        return self.logits(linear.held_out)
+        return self.logits(linear.held_out[unseen])
+
+    def probe(self, x_s: Tensor, evidence: Evidence) -> None:
+        """How far look-alikes share a label in the source, and how alike copies are."""
+        rows = sample(len(x_s), MOST_PROBED, evidence.seed).to(x_s.device)
+        z, y = self.whitened(x_s[rows]), evidence.y_s[rows]
+        self.copy_similarity = (1 - copy_radius(z, y) / 2).clamp_max(SAME_IMAGE)
+        # A backbone puts the images that it was trained on beside their class, whatever that is.
+        unseen = torch.isin(rows, evidence.unseen_s).nonzero()[:, 0]
+        _, closest = neighbours.nearest(z, evidence.patients_s[rows], 1, of=unseen)
+        self.source_agreement = neighbours.agreement_beyond_chance(
+            y[unseen], y[closest]
+        ).nan_to_num()
+
+    def distinct(self, x_t: Tensor) -> Tensor:
+        """One image for each group of copies, which would agree on any answer."""
+        x_t = F.normalize(x_t)
+        groups = copies(self.whitened(x_t), 2 * (1 - self.copy_similarity))
+        _, firsts = np.unique(groups.cpu().numpy(), return_index=True)
+        return x_t[firsts]
 
     def adapt(self, x_t: Tensor) -> None:
         """Mean-field rounds over the target's beliefs and its class shares."""
@@ -118,19 +157,22 @@ class Safe(Fitted):
         similarities, closest = neighbours.nearest(self.bank, itself, NEIGHBOURS)
         # Under a shift too large for the classifier, look-alikes get different answers. Votes
         # would then only spread its bias.
-        self.target_agreement = neighbours.agreement_beyond_chance(predicted, closest[:, :3])
+        self.target_agreement = neighbours.agreement_beyond_chance(
+            predicted, predicted[closest[:, :3]]
+        )
         self.balance = balance_trust(scores, self.logits(scores).argmax(1), self.offsets.exp())
         self.trust *= trust_between(self.target_agreement, *TARGET_AGREEMENT) * self.balance
         if not self.trust:
             return
-        wide_agreement = neighbours.agreement_beyond_chance(predicted, closest[:, :10])
+        wide_agreement = neighbours.agreement_beyond_chance(predicted, predicted[closest[:, :10]])
         # The shares of two classes cannot be told from a shift of their one score.
         self.share_trust = trust_between(wide_agreement, *WIDE_AGREEMENT) * (self.classes > 2)
         self.crowding = similarities.mean(1)
+        self.familiar = neighbours.familiar_range(similarities[:, 0])
         edges = neighbours.edge_features(similarities, self.crowding[closest])
         self.agreement = neighbours.fit_agreement(edges, predicted[:, None] == predicted[closest])
         votes = neighbours.votes(edges, self.agreement)
-        q = self.logits(scores).softmax(1)
+        q = self.unadapted_beliefs = self.logits(scores).softmax(1)
         for _ in range(ROUNDS):
             # An image is left out of the counts that judge it.
             support = VOTE * neighbours.tally(q, closest, votes) + self.shares(q, left_out=q)
@@ -154,9 +196,18 @@ class Safe(Fitted):
     def forward(self, x: Tensor) -> Tensor:
         x = F.normalize(self.backbone(x))
         scores = x @ self.weight + self.bias
-        if len(self.bank):
-            similarities, closest = (self.whitened(x) @ self.bank.T).topk(NEIGHBOURS + 1)
-            edges = neighbours.edge_features(similarities, self.crowding[closest])
-            vote = neighbours.tally(self.beliefs, closest, neighbours.votes(edges, self.agreement))
-            scores = scores + self.trust * (VOTE * vote + self.share_term)
-        return self.logits(scores)
+        if not len(self.bank):
+            return self.logits(scores)
+        similarities, closest = (self.whitened(x) @ self.bank.T).topk(NEIGHBOURS + 1)
+        edges = neighbours.edge_features(similarities, self.crowding[closest])
+        votes = neighbours.votes(edges, self.agreement)
+        # A later image may be of a class that the target lacked. So the class shares bear only on
+        # the images that they were counted from, and votes only on those much like them.
+        is_seen = similarities[:, :1] >= self.copy_similarity
+        familiarity = trust_between(similarities[:, :1], *self.familiar).maximum(is_seen)
+        vote = neighbours.tally(self.beliefs, closest, votes)
+        support = VOTE * familiarity * vote + is_seen * self.share_term
+        p = self.logits(scores + self.trust * support).softmax(1)
+        # Look-alikes can lend the confidence that they had before adapting, and no more.
+        lent = neighbours.tally(self.unadapted_beliefs, closest, F.normalize(votes + 1e-6, p=1))
+        return no_surer_than(lent, p, self.logits(scores).softmax(1)).clamp_min(1e-37).log()

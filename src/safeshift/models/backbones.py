@@ -2,14 +2,34 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from safeshift.data.pretrained import weights_path
+from safeshift.errors import SafeshiftError
 from safeshift.specs import SMALL_BACKBONE, ModelSettings
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def layout(device: torch.device) -> torch.memory_format:
+    """Channels-last is faster, but gives BatchNorm wrong gradients on Apple's GPU."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+def moved(network: Network, device: torch.device) -> Network:
+    return network.to(device, memory_format=layout(device))  # type: ignore[call-overload]
+
+
+def repeatable_attention(device: torch.device) -> AbstractContextManager[Any]:
+    """CUDA's fused kernels add up their gradients in no fixed order."""
+    return sdpa_kernel(SDPBackend.MATH) if device.type == "cuda" else nullcontext()
 
 
 class Backbone(nn.Module):
@@ -33,10 +53,14 @@ class Backbone(nn.Module):
         self.register_buffer("std", torch.tensor(std).view(-1, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        return (self.compiled if self.compiled and self.training else self.compute)(images)
+        # Outside the compiled part, which would be compiled anew for each layout of its input.
+        images = ((images - self.mean) / self.std).contiguous(memory_format=layout(images.device))
+        if not self.training:
+            return self.compute(images)
+        with repeatable_attention(images.device):
+            return (self.compiled or self.compute)(images)
 
     def compute(self, images: Tensor) -> Tensor:
-        images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if self.precision == torch.float32:
             return self.pooled(images)
         with torch.autocast(images.device.type, self.precision):
@@ -61,7 +85,7 @@ def build_backbone(
     small = model.backbone == SMALL_BACKBONE
     backbone = small_backbone(model.crop) if small else timm_backbone(model, weights)
     backbone.precision = precision
-    return backbone.to(memory_format=torch.channels_last)
+    return backbone
 
 
 def small_backbone(side: int) -> Backbone:
@@ -83,7 +107,13 @@ def timm_backbone(model: ModelSettings, weights: Path | None) -> Backbone:
     if model.pretrained:
         local = {"file": str(weights or weights_path(model.backbone)), "custom_load": False}
         options |= {"pretrained": True, "pretrained_cfg_overlay": local}
-    body: Any = timm.create_model(model.backbone, **options)
+    try:
+        body: Any = timm.create_model(model.backbone, **options)
+    except (RuntimeError, SafetensorError, KeyError) as error:
+        if not model.pretrained:
+            raise
+        problem = f"is damaged, or does not fit {model.backbone}: {str(error)[:300]}"
+        raise SafeshiftError(f"{local['file']} {problem}") from error
     statistics = body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
     if isinstance(body, timm.models.VisionTransformer) and body.global_pool == "token":
         return TokenBackbone(body, 2 * body.num_features, *statistics)

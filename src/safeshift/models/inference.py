@@ -2,13 +2,13 @@
 
 import torch
 
-from safeshift.models.backbones import Backbone
+from safeshift.models.backbones import Backbone, moved
 
 
-def for_inference(backbone: Backbone) -> Backbone:
+def for_inference(backbone: Backbone, device: torch.device) -> Backbone:
     backbone.eval()
     if type(backbone.body).__name__ == "ResNet":  # not every architecture can be traced
         from torch.fx.experimental.optimization import fuse
 
         backbone.body = fuse(backbone.body, inplace=True)  # BatchNorm into the convolutions
-    return backbone.to(memory_format=torch.channels_last)
+    return moved(backbone, device)

@@ -35,7 +35,7 @@ def preset_notice(preset: str) -> str:
 
 def headline(results: Results) -> str:
     """The one line that no reader should miss."""
-    if results.preset == "paper" and departures(results):
+    if results.preset == "paper" and (departures(results) or results.manifest["changed_settings"]):
         return (
             "PAPER preset on a REDUCED or changed setting, NOT the paper's results. "
             "For those, undo the departures that the caption lists."
@@ -58,7 +58,7 @@ def provenance(results: Results) -> list[str]:
     scored = "the whole target"
     if share := manifest["target_holdout"]:
         scored = f"{share:.0%} of the target's patients, held out from adaptation"
-    changes = departures(results)
+    changes, edited = departures(results), "; ".join(manifest["changed_settings"])
     if manifest["recipes"]:
         changes.append("run length, batches and DCA's threshold are our choices")
     if manifest["partial_recipes"]:
@@ -72,6 +72,7 @@ def provenance(results: Results) -> list[str]:
         f"Hardware: {devices or 'none'}.",
         f"Checkpoint: the last, chosen without target labels. Scored on {scored}.",
         f"Departures from the paper: {'; '.join(changes)} (docs/methods.md).",
+        *[f"Changed from the shipped settings: {edited}."] * bool(edited),
     ]
 
 

@@ -51,7 +51,7 @@ class Results:
     @cached_property
     def objects(self) -> pd.DataFrame:
         """The runs between object domains."""
-        runs = self.cells(True, ["accuracy"])
+        runs = self.cells(True, ["accuracy", "ece"])
         sides = [[OBJECT_DOMAINS[name] for name in runs[side]] for side in ("source", "target")]
         return runs.assign(
             set=[object_set.name for object_set, _ in sides[0]],

@@ -1,14 +1,19 @@
 """How often each method does worse than not adapting, over every kind of task."""
 
+from typing import Any
+
 import pandas as pd
 
 from safeshift.reporting.results import Results
 from safeshift.reporting.tables import Table
 
+FIGURES = ["images", "score_pct", "ece"]
 HARM = 1.0  # points
 NOTES = [
     "A score is accuracy between object domains and AUROC for a finding, in percent. A method's "
     "baseline is its own unadapted model if it has one, and otherwise source_only.",
+    "ECE is the expected calibration error, in percent: of the predicted class's probability, or "
+    "of the finding's.",
     "docs/safe.md describes the protocols. The digits meet the demo's network under every preset.",
     "safe was designed on these tasks, so its figures are development figures.",
 ]
@@ -20,45 +25,52 @@ def differences(results: Results) -> pd.DataFrame:
     objects = results.objects.assign(score_pct=results.objects["accuracy"])
     runs = pd.concat([findings.rename(columns={"finding": "problem"}), objects])
     task = ["set", "problem", "task"]
-    means = runs.groupby([*task, "row"], sort=False, as_index=False)[["images", "score_pct"]].mean()
+    means = runs.groupby([*task, "row"], sort=False, as_index=False)[FIGURES].mean()
     means = means.rename(columns={"row": "method", "score_pct": "score"}).dropna()
     own = means["method"] + "_unadapted"
     means["baseline"] = own.where(own.isin(means["method"]), "source_only")
-    baselines = means[[*task, "method", "score"]].set_axis([*task, "baseline", "unadapted"], axis=1)
+    names = {"method": "baseline", "score": "unadapted", "ece": "unadapted_ece"}
+    baselines = means[[*task, *names]].rename(columns=names)
     frame = means[~means["method"].str.contains("^source_only|_unadapted$")].merge(baselines)
     frame["difference"] = frame["score"] - frame["unadapted"]
     columns = [*task, "images", "method", "baseline", "unadapted", "score", "difference"]
-    return frame.astype({"images": int})[columns]
+    return frame.astype({"images": int})[[*columns, "unadapted_ece", "ece"]]
 
 
 def by_task(results: Results) -> Table:
     return Table("Each method beside its baseline, on every task", differences(results), NOTES)
 
 
+def harm(tasks: pd.DataFrame) -> dict[str, Any]:
+    harmed = int((tasks["difference"] < -HARM - 1e-9).sum())
+    worst = tasks.loc[tasks["difference"].idxmin()]
+    loss = max(0.0, -worst["difference"])
+    return {
+        "tasks": len(tasks),
+        "harmed": harmed,
+        "harm_rate": 100 * harmed / len(tasks),
+        "worst_loss": loss,
+        "worst_task": " ".join(worst[["set", "problem", "task"]]) if loss else "none",
+        "worst_task_images": int(worst["images"]) if loss else 0,
+        "mean_gain": tasks["difference"].mean(),
+        "unadapted_ece": tasks["unadapted_ece"].mean(),
+        "ece": tasks["ece"].mean(),
+        "worst_ece_rise": max(0.0, (tasks["ece"] - tasks["unadapted_ece"]).max()),
+    }
+
+
 def summary(results: Results) -> Table:
-    lines = []
-    for (method, baseline), tasks in differences(results).groupby(
-        ["method", "baseline"], sort=False
-    ):
-        harmed = int((tasks["difference"] < -HARM - 1e-9).sum())
-        worst = tasks.loc[tasks["difference"].idxmin()]
-        loss = max(0.0, -worst["difference"])
-        lines.append(
-            {
-                "method": method,
-                "baseline": baseline,
-                "tasks": len(tasks),
-                "harmed": harmed,
-                "harm_rate": 100 * harmed / len(tasks),
-                "worst_loss": loss,
-                "worst_task": " ".join(worst[["set", "problem", "task"]]) if loss else "none",
-                "worst_task_images": int(worst["images"]) if loss else 0,
-                "mean_gain": tasks["difference"].mean(),
-            }
-        )
+    lines, frame = [], differences(results)
+    for (method, baseline), tasks in frame.groupby(["method", "baseline"], sort=False):
+        protocols = tasks["problem"].mask(tasks["set"] == "findings", "findings")
+        for protocol, part in [("all", tasks), *tasks.groupby(protocols, sort=False)]:
+            lines.append(
+                {"method": method, "baseline": baseline, "protocol": protocol} | harm(part)
+            )
     note = (
         f"A task is harmed if the mean over seeds loses more than {HARM:g} point to the baseline. "
-        "harm_rate is in percent; worst_loss and mean_gain are in points."
+        "harm_rate is in percent; worst_loss, mean_gain and worst_ece_rise are in points. "
+        "The two ECE columns are means over tasks."
     )
     frame = pd.DataFrame(lines) if lines else pd.DataFrame(columns=["method", "baseline"])
     return Table("How often adapting harms", frame, [note, *NOTES])

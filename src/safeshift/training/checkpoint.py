@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from safeshift.files import atomic
 from safeshift.methods.parts.base import Method
+from safeshift.training.device import generators
 from safeshift.training.optimiser import Optimiser
 
 Curve = list[dict[str, float]]
@@ -20,13 +20,6 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], **metadata: str) -> Non
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as temporary:
         temporary.write_bytes(save(packed, metadata or None))
-
-
-def generators(device: torch.device) -> dict[str, Any]:
-    """The modules that hold the random state, by device type."""
-    if device.type == "cpu":
-        return {"cpu": torch}
-    return {"cpu": torch, device.type: torch.get_device_module(device)}
 
 
 def optimised_state(method: Method, optimiser: Optimiser) -> dict[str, Tensor]:
@@ -47,7 +40,7 @@ def size_buffers(method: Method, saved: dict[str, Tensor]) -> None:
 def save_checkpoint(
     path: Path, method: Method, optimiser: Optimiser, curve: Curve, device: torch.device
 ) -> None:
-    random = {f"random/{kind}": owner.get_rng_state() for kind, owner in generators(device).items()}
+    random = {f"random/{kind}": owner.get_state() for kind, owner in generators(device).items()}
     save_tensors(path, optimised_state(method, optimiser) | random, curve=json.dumps(curve))
 
 
@@ -61,6 +54,6 @@ def load_checkpoint(
         tensor.copy_(saved[name])
     for kind, owner in generators(device).items():
         if f"random/{kind}" in saved:  # absent if the run began on another kind of device
-            owner.set_rng_state(saved[f"random/{kind}"])
+            owner.set_state(saved[f"random/{kind}"])
     with safe_open(path, "pt") as file:
         return json.loads(file.metadata()["curve"])

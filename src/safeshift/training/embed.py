@@ -16,22 +16,20 @@ from safeshift.models.backbones import Backbone, build_backbone
 from safeshift.models.inference import for_inference
 from safeshift.progress import progress
 from safeshift.specs import Inputs, ModelSettings
-from safeshift.training.device import precision_of
 from safeshift.training.feed import Feed
 
 
 def embed(pixels: Inputs, features: RowStore, model: ModelSettings, device: torch.device) -> None:
-    backbone = for_inference(frozen_backbone(model)).to(device)
-    # A random network serves only tests and demos, where exactness is worth more than speed.
-    backbone.precision = precision_of(device, mixed=model.pretrained)
+    backbone = for_inference(frozen_backbone(model), device)
     digests, name = pixels.cohort.read()["digest"], pixels.cohort.domain
     add_features(name, digests, RowStore(Path(pixels.store)), features, backbone, model)
     write_text(features.receipt(pixels.cohort.key), "")
 
 
 def frozen_backbone(model: ModelSettings, weights: Path | None = None) -> Backbone:
-    torch.manual_seed(0)  # without pretrained weights, every domain still meets one network
-    return build_backbone(model, torch.float32, weights)
+    # Without pretrained weights, every domain still meets one network.
+    torch.default_generator.manual_seed(0)
+    return build_backbone(model, getattr(torch, model.feature_precision), weights)
 
 
 def add_features(
@@ -44,7 +42,6 @@ def add_features(
 ) -> None:
     groups, locations, device = features.missing(digests), pixels.locations(), backbone.mean.device
     with (
-        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         progress(f"Embedding {name}", sum(map(len, groups)), "images") as bar,
         a_batch_for_each_core(device) as pool,
     ):

@@ -17,6 +17,7 @@ PIXELS_PER_BATCH = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 MOST_ROWS_PER_BATCH = 256
 # Of a GPU's free memory, for each domain. Up to four runs share one, and each has two domains.
 RESIDENT_SHARE = 1 / 16
+RESIDENT_BYTES = 2**27  # on other devices
 ROWS_PER_UPLOAD = 1024
 
 
@@ -27,7 +28,7 @@ class Feed:
         self.rows = rows
         self.model = model
         self.device = device
-        self.holds_images = len(rows.row_shape) == 3
+        self.holds_images = len(rows.shape) == 4
         self.resident: Tensor | None = None
 
     @classmethod
@@ -36,10 +37,11 @@ class Feed:
         return cls(RowStore(Path(inputs.store)).open(digests), model, device)
 
     def keep_on_device_if_it_fits(self) -> None:
+        room = RESIDENT_BYTES
         if self.device.type == "cuda":
-            free, _ = torch.cuda.mem_get_info(self.device)
-            if self.rows.nbytes <= RESIDENT_SHARE * free:
-                self.keep_on_device()
+            room = int(RESIDENT_SHARE * torch.cuda.mem_get_info(self.device)[0])
+        if self.resident is None and self.rows.nbytes <= room:
+            self.keep_on_device()
 
     def keep_on_device(self) -> None:
         first = self.read(np.arange(1))

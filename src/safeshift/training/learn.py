@@ -78,7 +78,7 @@ class Learner:
         method, design = self.method, self.design
         if isinstance(method, Fitted) and not method.trains_backbone:
             return [{"step": 0}]
-        compile_if_it_pays(method.backbone, self.source.feed.device, design.training.steps)
+        compile_if_it_pays(method, self.source.feed.device, design.training.steps)
         batches = self.batches()
         return fit(method, batches, self.survey, design.training, name, checkpoints, after_step)
 
@@ -98,17 +98,19 @@ class Learner:
             return rows, predict(method, self.design, feed, rows, self.shift, self.source.name)
         survey, send = self.survey_of(self.known), self.source.feed.send
         related = np.array(self.source.related, dtype=np.int64).reshape(-1, len(self.source.labels))
+        unseen = self.validation if method.trains_backbone else self.known
         evidence = Evidence(
             x_s=survey.source(method.backbone),
             y_s=survey.y_s,
             related_s=send(related.T[self.known]),
             patients_s=send(pd.factorize(self.source.patients.iloc[self.known])[0]),
+            unseen_s=send(np.searchsorted(self.known, unseen)),
             x_t=survey.target(method.backbone),
             seed=self.design.seed,
         )
         if not all(x.sum().isfinite() for x in (evidence.x_s, evidence.x_t)):
             raise DivergedError(self.design.training.steps, "a feature")
-        return self.known, method.fit(evidence).cpu().numpy()
+        return unseen, method.fit(evidence).cpu().numpy()
 
 
 def predict(

@@ -4,15 +4,14 @@ import importlib
 from dataclasses import replace
 from pathlib import Path
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from safeshift.methods.parts.base import Method, Setup
-from safeshift.models.backbones import build_backbone
+from safeshift.models.backbones import build_backbone, moved
 from safeshift.specs import Design
 from safeshift.training.checkpoint import size_buffers
-from safeshift.training.device import precision_of
+from safeshift.training.device import precision_of, seed_torch
 from safeshift.training.feed import Feed
 
 
@@ -24,11 +23,11 @@ def method_class(name: str) -> type[Method]:
 
 def build_method(design: Design, feed: Feed, weights: Path | None = None) -> Method:
     """`weights` replaces the usual file of a pretrained backbone."""
-    torch.manual_seed(design.seed)
+    seed_torch(design.seed, feed.device)
     model = design.model
     backbone: nn.Module
     if model.frozen:
-        backbone, width = nn.Identity(), feed.rows.row_shape[0]
+        backbone, width = nn.Identity(), feed.rows.shape[1]
     else:
         precision = precision_of(feed.device, design.training.mixed_precision)
         backbone = build_backbone(model, precision, weights)
@@ -36,7 +35,7 @@ def build_method(design: Design, feed: Feed, weights: Path | None = None) -> Met
     setup = Setup(
         backbone, width, model.frozen, design.classes, model.bottleneck_width, model.hidden_width
     )
-    return method_class(design.method)(setup, **design.options).to(feed.device)
+    return moved(method_class(design.method)(setup, **design.options), feed.device)
 
 
 def restore_method(design: Design, feed: Feed, saved: dict[str, Tensor]) -> Method:

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 
 from safeshift.data.cohort import UNKNOWN
-from safeshift.data.pretrained import weights_path
+from safeshift.data.pretrained import require_weights
 from safeshift.data.splits import split_target
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, write_json, write_text
@@ -21,7 +21,7 @@ from safeshift.run_folder import FORMAT, RunFolder
 from safeshift.specs import Inputs, RunSpec
 from safeshift.training.batches import Indices, Pool
 from safeshift.training.checkpoint import save_tensors
-from safeshift.training.device import describe, precision_of
+from safeshift.training.device import describe, precision_in_words
 from safeshift.training.feed import Feed
 from safeshift.training.history import History
 from safeshift.training.learn import Learner, Logits, Source, networks, predict
@@ -39,6 +39,8 @@ def train(
     provenance: dict[str, Any],
 ) -> None:
     """Train, and store the last checkpoint with its predictions for the held-out source."""
+    if not spec.model.frozen:
+        require_weights(spec.model.backbone, spec.backbone_sha256)
     source = Source(
         spec.source.cohort.domain,
         Feed.open(spec.source, spec.model, device),
@@ -111,12 +113,12 @@ def environment(spec: RunSpec, device: torch.device) -> dict[str, Any]:
     for name in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
-    if spec.model.pretrained and not spec.model.frozen:
-        versions["backbone_sha256"] = file_digest(weights_path(spec.model.backbone))
-    mixed = spec.training.mixed_precision and not spec.model.frozen
+    precision = precision_in_words(device, spec.training.mixed_precision and not spec.model.frozen)
+    if spec.model.frozen and spec.model.feature_precision != "float32":
+        precision += f", on {spec.model.feature_precision} features"
     hardware = {
         "device": describe(device),
-        "precision": str(precision_of(device, mixed)).removeprefix("torch."),
+        "precision": precision,
         "threads": torch.get_num_threads(),
     }
     return {"versions": versions, "hardware": hardware}

@@ -14,13 +14,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from safeshift.data.store import Rows
 from safeshift.methods.parts.fitted import Fitted
 from safeshift.models.backbones import Backbone
 from safeshift.models.inference import for_inference
 from safeshift.specs import Design, ModelSettings
 from safeshift.training.batches import Pool
-from safeshift.training.device import choose_device, describe, precision_of
+from safeshift.training.device import choose_device, describe
 from safeshift.training.embed import frozen_backbone
 from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
@@ -76,7 +75,7 @@ class Stopwatch:
             rows: Any = random.integers(256, size=(ROWS, side, side, 3), dtype=np.uint8)
         else:
             rows = random.random((ROWS, self.embedding(model)[0]), dtype=np.float32)
-        return Feed(Rows(list(rows)), model, self.device)
+        return Feed(rows, model, self.device)
 
     def per_image(self, feed: Feed, network: Callable[[torch.Tensor], torch.Tensor]) -> float:
         rows = np.arange(feed.batch_size)
@@ -85,8 +84,7 @@ class Stopwatch:
     def embedding(self, model: ModelSettings) -> tuple[int, float]:
         """The width of the frozen features, and the seconds that an image takes."""
         if model not in self.backbones:
-            backbone = for_inference(frozen_backbone(replace(model, pretrained=False)))
-            backbone.to(self.device).precision = precision_of(self.device, model.pretrained)
+            backbone = for_inference(frozen_backbone(replace(model, pretrained=False)), self.device)
             self.backbones[model] = backbone, self.per_image(self.feed(model, True), backbone)
         backbone, seconds = self.backbones[model]
         return backbone.width, seconds

@@ -10,7 +10,7 @@ from safeshift.files import file_digest, key_of
 PACKAGE = Path(__file__).parent.parent
 
 # These cannot change a number, so editing them makes nothing due.
-INERT = {"safeshift.errors", "safeshift.files", "safeshift.kinds", "safeshift.progress"}
+INERT = {f"safeshift.{name}" for name in ("errors", "files", "gpus", "kinds", "progress")}
 
 
 def source_of(module: str) -> Path:

@@ -5,18 +5,21 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from safeshift.data.cohort import CACHE, Cohort, Labels
+from safeshift.data.cohort import CACHE, Cohort, Labels, is_intact
 from safeshift.data.object_sets import OBJECT_DOMAINS
-from safeshift.data.pretrained import weights_path
-from safeshift.data.protocols import PROTOCOLS
+from safeshift.data.pretrained import remembered_interpolation, weights_path
+from safeshift.data.protocols import PROTOCOLS, TRAINED_AS
 from safeshift.data.sets.registry import open_data_set
 from safeshift.data.store import RowStore
-from safeshift.files import key_of, read_json, write_json
+from safeshift.files import file_digest, key_of, read_cached_json, read_json, write_json
 from safeshift.specs import Inputs
 from safeshift.workflow.artifacts import adopt, shared_pin
 from safeshift.workflow.code import code_keys
 from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.params import Params
+
+SOURCE, TARGET, SCORED = range(3)  # places in a protocol
+digest_of_weights = cache(file_digest)
 
 
 @dataclass(frozen=True)
@@ -72,17 +75,37 @@ class Domain:
         return self.folder / "labels" / f"{key_of(self.reading, self.data_set.label_stamps())}.csv"
 
     @cached_property
-    def pixels(self) -> RowStore:
-        code = code_keys("safeshift.data.images")
-        key = key_of(self.model.image_size, self.data_set.channels, code)
-        return RowStore(self.folder / f"pixels-{key}")
+    def interpolation(self) -> str:
+        backbone = self.model.backbone
+        return remembered_interpolation(backbone) if self.model.pretrained else "bilinear"
+
+    @property
+    def backbone_sha256(self) -> str | None:
+        """Of the pretrained weights, or else of those that the pulled results were made with."""
+        if not self.model.pretrained:
+            return None
+        if (path := weights_path(self.model.backbone)).exists():
+            return digest_of_weights(path.resolve())
+        pulled = read_cached_json(self.pulled_pin) or {}
+        return pulled.get("backbones", {}).get(self.model.backbone)
+
+    @property
+    def awaits_backbone(self) -> bool:
+        return self.model.pretrained and not self.backbone_sha256
 
     @cached_property
+    def pixels(self) -> RowStore:
+        code = code_keys("safeshift.data.images")
+        key = key_of(self.model.image_size, self.data_set.channels, self.interpolation, code)
+        return RowStore(self.folder / f"pixels-{key}")
+
+    @property
     def store(self) -> RowStore:
         """The cache that runs read."""
         if not self.model.frozen:
             return self.pixels
-        network = self.model.backbone, self.model.pretrained, self.model.crop
+        model = self.model
+        network = model.backbone, self.backbone_sha256, model.crop, model.feature_precision
         key = key_of(self.pixels.folder.name, network, code_keys("safeshift.training.embed"))
         return RowStore(self.folder / f"features-{key}")
 
@@ -92,7 +115,7 @@ class Domain:
 
     @cached_property
     def is_pinned(self) -> bool:
-        return self.pulled_pin.exists() and read_json(self.pulled_pin)["reading"] == self.reading
+        return (read_cached_json(self.pulled_pin) or {}).get("reading") == self.reading
 
     @cached_property
     def pin_path(self) -> Path:
@@ -106,7 +129,8 @@ class Domain:
 
     @property
     def is_prepared(self) -> bool:
-        return self.pin_path.exists() if self.is_here else self.is_pinned
+        is_read = bool(read_cached_json(self.pin_path)) if self.is_here else self.is_pinned
+        return is_read and not self.awaits_backbone
 
     @cached_property
     def pin(self) -> dict[str, Any]:
@@ -121,17 +145,20 @@ class Domain:
         return 0 < counts["positive"] < counts["labelled"]
 
     def as_source(self, problem: str) -> Side:
-        return self.side(problem, False)
+        return self.side(problem, SOURCE)
 
     def as_target(self, problem: str) -> Side:
-        return self.side(problem, True)
+        return self.side(problem, TARGET)
 
-    def find_side(self, problem: str, is_target: bool) -> Side:
+    def as_scored(self, problem: str) -> Side:
+        return self.side(problem, SCORED if problem in TRAINED_AS else TARGET)
+
+    def find_side(self, problem: str, role: int) -> Side:
         if problem in PROTOCOLS:
-            view = self.pin["views"][PROTOCOLS[problem][is_target]]
+            view = self.pin["views"][PROTOCOLS[problem][role]]
         else:
             view = self.pin["findings"][problem] | {"cohort": self.pin["cohort"], "classes": 2}
-        holdout = self.params.target_holdout if is_target else 0.0
+        holdout = self.params.target_holdout if role == TARGET else 0.0
         inputs = Inputs(Cohort(self.name, view["cohort"]), self.store.folder.as_posix(), holdout)
         return Side(inputs, Labels(self.name, view["labels"]), view["classes"])
 
@@ -156,8 +183,8 @@ class Domain:
         if self.is_here:
             return True
         self.adopt_cache()
-        receipts = (store.receipt(self.cohort.key) for store in (self.store, self.pixels))
-        return self.cohort.path.exists() and any(receipt.exists() for receipt in receipts)
+        stores = self.store, self.pixels
+        return self.cohort.path.exists() and any(s.is_complete(self.cohort.key) for s in stores)
 
     @property
     def whereabouts(self) -> dict[str, Any]:
@@ -166,7 +193,9 @@ class Domain:
         return {"domain": self.name, "data_root": root, "own": own and asdict(own)}
 
     def need_labels(self) -> list[str]:
-        if self.label_table.with_suffix(".json").exists():
+        table = self.label_table
+        summary = read_cached_json(table.with_suffix(".json")) or {}
+        if table.exists() and summary.get("table_sha256") == file_digest(table):
             return []
         request = {
             "code": self.reader_code,
@@ -177,19 +206,23 @@ class Domain:
         return self.jobs.ask("labels", name, self.whereabouts | request)
 
     def need_pin(self) -> list[str]:
-        if not self.is_here or (self.pin_path.exists() and self.is_intact()):
-            return []
+        """The jobs that must end before the keys of this domain's runs are known."""
+        backbone = self.need_backbone() if self.awaits_backbone else []
+        if not self.is_here or self.is_intact():
+            return backbone
         request = {
             "code": code_keys("safeshift.data.preprocess"),
             "table": str(self.label_table),
             "size": self.model.image_size,
+            "interpolation": self.interpolation,
             "skip_broken": self.params.skip_broken_images,
             "shared_classes": self.shared_classes,
             "reading": self.reading,
             "pin": str(self.pin_path),
         }
         name = f"{self.name}-{key_of(request)}"
-        return self.jobs.ask("preprocess", name, self.whereabouts | request, self.need_labels())
+        request |= self.whereabouts
+        return [*backbone, *self.jobs.ask("preprocess", name, request, self.need_labels())]
 
     def pinned_tables(self) -> list[Path]:
         views = self.pin.get("views", {}).values()
@@ -201,7 +234,11 @@ class Domain:
         ]
 
     def is_intact(self) -> bool:
-        return all(path.exists() for path in self.pinned_tables())
+        if not read_cached_json(self.pin_path):
+            return False
+        return all(map(is_intact, self.pinned_tables())) and self.pixels.is_complete(
+            self.cohort.key
+        )
 
     def need_backbone(self) -> list[str]:
         backbone = self.model.backbone
@@ -215,13 +252,14 @@ class Domain:
         if not self.model.frozen:
             return self.need_backbone()
         self.adopt_cache()
-        if self.store.receipt(self.cohort.key).exists():
+        if self.store.is_complete(self.cohort.key):
             return []
         request = {
             "code": code_keys("safeshift.training.embed"),
             "pixels": asdict(Inputs(self.cohort, self.pixels.folder.as_posix())),
             "features": str(self.store.folder),
             "model": asdict(self.model),
+            "backbone_sha256": self.backbone_sha256,
         }
         name = f"{self.name}-{key_of(request)}"
         return self.jobs.ask("embed", name, request, self.need_backbone())

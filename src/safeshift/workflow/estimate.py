@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from safeshift.data.images import decode
 from safeshift.data.labels import binarize
-from safeshift.data.protocols import PROTOCOLS
+from safeshift.data.protocols import PROTOCOLS, TRAINED_AS
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, key_of
 from safeshift.specs import Design, ModelSettings
@@ -89,7 +89,11 @@ def estimate(study: Study, clock: "Stopwatch") -> Estimate:
 def run_key(cell: Cell) -> str:
     """Equal for the cells that one run serves. The run's own key needs the data to be read."""
     recipe = replace(cell.recipe, unadapted=False)
-    task = cell.problem, cell.source, sees_target(cell) and cell.target
+    task = (
+        TRAINED_AS.get(cell.problem, cell.problem),
+        cell.source,
+        sees_target(cell) and cell.target,
+    )
     return key_of(recipe.method, recipe.options, vars(recipe.training), task, cell.seed)
 
 
@@ -106,7 +110,7 @@ def is_finished(study: Study, cell: Cell) -> bool:
 @cache
 def images_of(domain: Domain, problem: str = "") -> int:
     if domain.is_prepared:
-        part = domain.pin["views"][PROTOCOLS[problem][1]] if problem in PROTOCOLS else domain.pin
+        part = domain.pin["views"][PROTOCOLS[problem][-1]] if problem in PROTOCOLS else domain.pin
         return part["images"]
     if problem:
         return images_of(domain)

@@ -2,8 +2,6 @@
 
 import getpass
 import os
-import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,19 +11,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from safeshift.files import key_of
+from safeshift.gpus import allowed_gpus, installed_gpus
 
 
 def visible_gpus() -> list[str]:
     if os.environ.get("SAFESHIFT_DEVICE", "cuda") != "cuda":
         return []
-    if (allowed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        devices = [device.strip() for device in allowed.split(",")]
-        return [device for device in devices if device not in ("", "-1", "NoDevFiles")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True)
-    return answer.stdout.split() if answer.returncode == 0 else []
+    return installed_gpus() if (allowed := allowed_gpus()) is None else allowed
 
 
 @contextmanager

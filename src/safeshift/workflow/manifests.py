@@ -5,6 +5,7 @@ from typing import Any
 
 from safeshift.workflow.catalog import REPORTS, Report
 from safeshift.workflow.cells import PAPER_TASKS, Cell, method_rows
+from safeshift.workflow.changes import changed_settings
 from safeshift.workflow.code import report_code
 from safeshift.workflow.study import Study
 
@@ -29,6 +30,7 @@ def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
         "model": asdict(params.active.model),
         "policy": asdict(params.labels),
         "changed_partial_classes": list(params.partial_classes),
+        "changed_settings": changed_settings(study, cells) if cells else [],
         "target_holdout": params.target_holdout,
         "evaluation": asdict(params.evaluation),
         "recipes": {row: asdict(recipe) for row, recipe in rows.items()},

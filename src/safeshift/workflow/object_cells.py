@@ -61,9 +61,9 @@ def grid(
     params = params.under("demo") if object_set is DIGITS else params
     found = []
     for source, target in over:
-        case = Case(object_set.name, protocol, source, target)
-        rows = {row: params.recipe(entry, case, **to) for row, (entry, to) in variants.items()}
         domains = object_set.domain_name(source), object_set.domain_name(target)
+        case = Case.of(protocol, *domains)
+        rows = {row: params.recipe(entry, case, **to) for row, (entry, to) in variants.items()}
         found += [
             Cell(row, recipe, protocol, *domains, seed)
             for row, recipe in with_unadapted(rows).items()
@@ -138,6 +138,9 @@ def tuning(params: Params) -> list[Cell]:
 
 def under_protocol(params: Params, object_set: ObjectSet, protocol: str) -> list[Task]:
     over = tasks(params, object_set)
+    kept = params.partial_classes.get(object_set.name, object_set.shared)
+    if protocol == "later_images" and set(kept) == set(object_set.classes):
+        return []
     if protocol == "no_shift":
         return [(source, source) for source in dict.fromkeys(source for source, _ in over)]
     return over

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from safeshift.data.findings import FINDINGS
 from safeshift.data.labels import LabelPolicy
 from safeshift.data.object_sets import OBJECT_DOMAINS, OBJECT_SETS, REAL_SETS
-from safeshift.data.protocols import PROTOCOLS
+from safeshift.data.protocols import PROTOCOLS, TRAINED_AS
 from safeshift.data.sets.registry import BUILT_IN, DEMO_DOMAINS, HOSPITALS, OwnHospital
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.scores import EvaluationSettings
@@ -88,7 +88,7 @@ class Case:
     @classmethod
     def of(cls, protocol: str, source: str, target: str) -> "Case":
         (object_set, source), (_, target) = OBJECT_DOMAINS[source], OBJECT_DOMAINS[target]
-        return cls(object_set.name, protocol, source, target)
+        return cls(object_set.name, TRAINED_AS.get(protocol, protocol), source, target)
 
     def covers(self, task: "Case") -> bool:
         return all(value in ("", getattr(task, name)) for name, value in vars(self).items())

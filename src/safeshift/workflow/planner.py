@@ -10,6 +10,7 @@ from typing import Any
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.progress import say
+from safeshift.specs import Inputs
 from safeshift.workflow.artifacts import ARTIFACTS, adopt
 from safeshift.workflow.catalog import PAGE, REPORTS, STUDIES, Report, study_reports
 from safeshift.workflow.cells import Cell
@@ -30,6 +31,7 @@ class Planner:
         self.jobs = self.study.jobs
         self.planned: dict[str, list[str]] = {}
         self.outdated: set[str] = set()  # names of the reports that must be built again
+        self.predicted: dict[str, list[Inputs]] = defaultdict(list)  # by each run's job
         self.reasons: Counter[tuple[str, str]] = Counter()
         self.need_task = cache(self.plan_task)
         self.cells = cache(lambda name: REPORTS[name].cells(params))
@@ -61,7 +63,7 @@ class Planner:
     def prepare(self, domains: list[Domain]) -> str | None:
         """The job that must end before any run's key is known, if the data are new or changed."""
         self.study.require_data(domains)
-        needs = sorted(job for domain in domains for job in self.need_pin(domain))
+        needs = sorted({job for domain in domains for job in self.need_pin(domain)})
         if not needs:
             return None
         self.jobs.ask("prepared", key_of(needs), {}, needs)
@@ -169,17 +171,19 @@ class Planner:
         if run.is_finished and run.folder.predictions(self.study.target(cell).inputs).exists():
             return []
         step = "predict" if run.is_finished else "train"
-        if (step, run.name) in self.jobs.due:
+        wanted = self.predicted[run.name]
+        if self.study.target(cell).inputs in wanted:
             return [self.jobs.due[step, run.name]]
         targets = [target]
         if run.spec.target is None:  # it serves every target, from one job
             targets = [d for d in self.study.hospitals if d is not source and d.is_readable]
-        if step == "train" and (old := self.study.predecessor(cell)):
+        if step == "train" and not wanted and (old := self.study.predecessor(cell)):
             reason = in_words(differences(old.read_record(), run.identity))
             self.reasons[run.spec.method, reason] += 1
         needs = [job for domain in (source, *targets) for job in domain.input_jobs]
-        request = run.request([domain.as_target(cell.problem).inputs for domain in targets])
-        return self.jobs.ask(step, run.name, request, needs)
+        wanted += [domain.as_scored(cell.problem).inputs for domain in targets]
+        self.jobs.due.pop((step, run.name), None)  # it may have been asked for other images
+        return self.jobs.ask(step, run.name, run.request(wanted), needs)
 
     def need_analysis(self, cell: Cell, analysis: str) -> list[str]:
         run, path = self.study.run(cell), self.study.analysis_path(cell, analysis)

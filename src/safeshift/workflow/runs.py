@@ -14,6 +14,8 @@ from safeshift.specs import Inputs, RunSpec
 from safeshift.workflow.code import run_code
 from safeshift.workflow.jobs import RESULTS
 
+NETWORK = [("model",), ("backbone_sha256",)]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -96,9 +98,13 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]
                 kind, words = "data", "the source's labels"
             case ("spec", side, "cohort", *_):
                 kind, words = "data", f"the {side}'s images"
+            case ("spec", "backbone_sha256" | "model", *_) if key not in before:
+                continue  # format 1 began without these fields
+            case ("spec", "backbone_sha256"):
+                kind, words = "data", "the backbone's pretrained weights"
             case ("spec", _, "store"):
-                if old["spec"]["model"] != new["spec"]["model"]:
-                    continue  # the model's settings already explain the new cache
+                if any(before[k] != after.get(k) for k in before if k[1:2] in NETWORK):
+                    continue  # that already explains the new cache
                 kind, words = "code", "the code that decodes or embeds images"
             case ("spec", *_, setting):
                 kind, words = "settings", f"{setting} {change}"

@@ -41,7 +41,8 @@ def share(study: Study) -> list[str]:
     for path in files:
         link(path, ARTIFACTS / path)
     for name, domain in domains.items():
-        write_json(shared_pin(name), domain.pin)
+        backbones = {domain.model.backbone: domain.backbone_sha256}
+        write_json(shared_pin(name), domain.pin | {"backbones": backbones})
         if name in allowed and domain.is_readable:
             share_data(domain)
     return [name for name in domains if name not in allowed]
@@ -65,7 +66,7 @@ def share_data(domain: Domain) -> None:
     for path in domain.pinned_tables():
         link(path, ARTIFACTS / path)
     digests = set(domain.cohort.read()["digest"])
-    for store in {domain.pixels, domain.store}:  # one and the same unless the backbone is frozen
+    for store in [domain.pixels, *[domain.store] * domain.model.frozen]:
         receipt = store.receipt(domain.cohort.key)
         if receipt.exists():
             share_rows(store, digests)
@@ -75,13 +76,11 @@ def share_data(domain: Domain) -> None:
 def share_rows(store: RowStore, wanted: set[str]) -> None:
     """The cache also keeps images that have since left the data set. Those stay here."""
     locations = store.locations()
-    for listing in store.folder.glob("shard-*.txt"):
-        digests = listing.read_text().split()
-        kept = [digest for digest in digests if digest in wanted]
-        if kept == digests:
-            for path in (listing.with_suffix(".npy"), listing):
+    for shard in store.shards():
+        kept = [digest for digest in shard.checksums if digest in wanted]
+        if len(kept) == len(shard.checksums):
+            for path in (shard.path, shard.listing):
                 link(path, ARTIFACTS / path)
         elif kept:
-            RowStore(ARTIFACTS / store.folder).add(
-                kept, store.open(kept, locations)[np.arange(len(kept))]
-            )
+            rows = store.open(kept, locations)[np.arange(len(kept))]
+            RowStore(ARTIFACTS / store.folder).add(kept, rows).seal.unlink()  # it holds file times

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from safeshift.data.findings import FINDINGS
 from safeshift.data.object_sets import DIGITS, OBJECT_DOMAINS
+from safeshift.data.protocols import TRAINED_AS
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.run_folder import RunFolder
@@ -100,11 +101,13 @@ class Study:
         return cell.is_object_task or self.domain(cell.source).has_both_classes(cell.problem)
 
     def target(self, cell: Cell) -> Side:
-        return self.domain(cell.target).as_target(cell.problem)
+        """The images that are scored."""
+        return self.domain(cell.target).as_scored(cell.problem)
 
     def find_run(self, cell: Cell) -> Run:
         recipe, domain = cell.recipe, self.domain(cell.source)
         source = domain.as_source(cell.problem)
+        target = self.domain(cell.target).as_target(cell.problem)
         related = FINDINGS if is_fitted(recipe.method) and not cell.is_object_task else ()
         spec = RunSpec(
             method=recipe.method,
@@ -113,12 +116,13 @@ class Study:
             classes=source.classes,
             source=source.inputs,
             source_labels=source.labels,
-            target=self.target(cell).inputs if sees_target(cell) else None,
+            target=target.inputs if sees_target(cell) else None,
             model=domain.model,
             training=recipe.training,
             related_labels=tuple(domain.as_source(f).labels for f in related if f != cell.problem),
+            backbone_sha256=domain.backbone_sha256,
         )
-        return Run.of(domain.params.preset, cell.problem, spec)
+        return Run.of(domain.params.preset, TRAINED_AS.get(cell.problem, cell.problem), spec)
 
     def find_score(self, cell: Cell) -> Path:
         causes = asdict(self.params.evaluation), scoring_code(cell)

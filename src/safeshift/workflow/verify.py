@@ -47,7 +47,7 @@ class Candidate:
         """Runs of one kind took the same path through the same old code."""
         spec, record = self.run.identity["spec"], self.stored.read_record()
         old = record["code"], Path(record["spec"]["source"]["store"]).name
-        return key_of(spec["method"], spec["options"], spec["training"], old)
+        return key_of(spec["method"], spec["options"], spec["training"], spec["classes"] > 2, old)
 
     def stored_predictions(self, target: Inputs, unadapted: bool = False) -> Path:
         """A change to the decoding code renames the cache, and with it the predictions."""
@@ -56,6 +56,21 @@ class Candidate:
             return self.stored.predictions(target, unadapted)
         store = Path(target.store).with_name(cache).as_posix()
         return self.stored.predictions(Inputs(target.cohort, store, target.holdout), unadapted)
+
+    def files(self, other: RunFolder) -> list[tuple[Path, Path]]:
+        """All that is compared, and so all that may be kept: each stored file, and its twin."""
+        old = self.stored
+        pairs = [
+            (getattr(old, n), getattr(other, n)) for n in ("weights", "curve", "source_predictions")
+        ]
+        steps = sorted({int(path.stem) for path in (*old.snapshots, *other.snapshots)})
+        pairs += [(old.snapshot(step), other.snapshot(step)) for step in steps]
+        for target in filter(lambda target: self.stored_predictions(target).exists(), self.targets):
+            pairs += [
+                (self.stored_predictions(target, unadapted), other.predictions(target, unadapted))
+                for unadapted in (True, False)
+            ]
+        return [pair for pair in pairs if any(path.exists() for path in pair)]
 
 
 @dataclass(frozen=True)
@@ -119,19 +134,22 @@ def retrain(candidate: Candidate, gpu_slots: int) -> Outcome:
         command += [f"--threads={record['hardware']['threads']}", f"--gpu-slots={gpu_slots}"]
         if subprocess.run(command).returncode:
             raise SafeshiftError(f"Training {candidate.run.name} again failed.")
-        pairs = [(candidate.stored.source_predictions, again.source_predictions)]
-        pairs += [
-            (candidate.stored_predictions(t), again.predictions(t)) for t in candidate.targets
-        ]
-        pairs = [(old, new) for old, new in pairs if old.exists()]
-        weights = candidate.stored.weights, again.weights
+        pairs = candidate.files(again)
+        differing = [new for old, new in pairs if not has_same_bytes(old, new)]
         causes = in_words(differences(record, again.read_record()))
-        if all(file_digest(old) == file_digest(new) for old, new in (weights, *pairs)):
+        if not differing:
             return Outcome(True, "the same bytes" + (f", despite {causes}" if causes else ""))
+        logits = [
+            p for p in pairs if p[0].parent.name == "predictions" and all(map(Path.exists, p))
+        ]
+        gaps = f"{weight_gap(candidate.stored.weights, again.weights)}; {logit_gap(logits)}"
+        names = ", ".join(path.relative_to(again.path).as_posix() for path in differing)
         causes = causes or "nothing that is recorded"
-        return Outcome(
-            False, f"DIFFERENT: {weight_gap(*weights)}; {logit_gap(pairs)}. Changed {causes}"
-        )
+        return Outcome(False, f"DIFFERENT: {gaps}. Files: {names}. Changed {causes}")
+
+
+def has_same_bytes(old: Path, new: Path) -> bool:
+    return old.exists() and new.exists() and file_digest(old) == file_digest(new)
 
 
 def weight_gap(old: Path, new: Path) -> str:
@@ -152,14 +170,7 @@ def logit_gap(pairs: list[tuple[Path, Path]]) -> str:
 def keep(candidate: Candidate) -> None:
     """Enter a finished run under the present code's key. Its record says where it came from."""
     old, new = candidate.stored, candidate.run.folder
-    files = [(getattr(old, n), getattr(new, n)) for n in ("weights", "curve", "source_predictions")]
-    files += [(path, new.snapshot(int(path.stem))) for path in old.snapshots]
-    files += [
-        (candidate.stored_predictions(target, unadapted), new.predictions(target, unadapted))
-        for target in candidate.targets
-        for unadapted in (True, False)
-    ]
-    for source, destination in files:
+    for source, destination in candidate.files(new):
         if source.exists():
             link(source, destination)
     record = old.read_record()

@@ -2,15 +2,19 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
 
 from safeshift.errors import SafeshiftError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".webp", ".avif", ".heic", ".heif", ".jp2", ".pgm", ".ppm"),
+)
 
 
 class DataSet(ABC):
@@ -84,29 +88,49 @@ def file_stamp(path: Path | str) -> str:
 
 
 def find_images(folder: Path | str) -> Iterator[str]:
-    """Hidden folders are skipped, which keeps half-unpacked archives out of sight."""
-    if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
+    if os.path.isdir(folder):
+        for entry in files_in(folder, skips_unreadable=True):
+            if entry.name.lower().endswith(IMAGE_SUFFIXES) and is_kind(entry.is_file):
+                yield entry.path
+
+
+def files_in(
+    folder: Path | str, skips_unreadable: bool = False, above: tuple[Path, ...] = ()
+) -> Iterator[os.DirEntry[str]]:
+    """Hidden folders are skipped, which keeps half-unpacked archives out of sight.
+
+    So is a link to a folder that the search is inside, or to one above that: it would never end.
+    """
+    real = Path(folder).resolve()
+    if any(entered.is_relative_to(real) for entered in above):
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if is_hidden(entry):
-            continue
-        if entry.name.lower().endswith(IMAGE_SUFFIXES) and entry.is_file():
-            yield entry.path
-        elif entry.is_dir() and not leads_back(entry):
-            yield from find_images(entry.path)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        if skips_unreadable:
+            return
+        raise SafeshiftError(f"Cannot read the folder {folder}: {error.strerror}") from error
+    for entry in filterfalse(is_hidden, entries):
+        if is_kind(entry.is_dir):
+            yield from files_in(entry.path, skips_unreadable, (*above, real))
+        else:
+            yield entry
 
 
 def subfolders(folder: Path) -> list[Path]:
-    if not folder.is_dir() or not os.access(folder, os.R_OK):
+    if not os.path.isdir(folder) or not os.access(folder, os.R_OK):
         return []
-    entries = (entry for entry in os.scandir(folder) if entry.is_dir() and not is_hidden(entry))
-    return sorted(Path(entry) for entry in entries if not leads_back(entry))
+    found = (Path(e) for e in os.scandir(folder) if is_kind(e.is_dir) and not is_hidden(e))
+    return sorted(path for path in found if not folder.resolve().is_relative_to(path.resolve()))
+
+
+def is_kind(test: Callable[[], bool]) -> bool:
+    """A link that leads to itself is neither a file nor a folder."""
+    try:
+        return test()
+    except OSError:
+        return False
 
 
 def is_hidden(entry: os.DirEntry[str]) -> bool:
     return entry.name[0] == "." or entry.name == "__MACOSX"
-
-
-def leads_back(entry: os.DirEntry[str]) -> bool:
-    """Whether it is a link to a folder above itself, which a search would never get out of."""
-    return entry.is_symlink() and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())

@@ -1,24 +1,23 @@
 """A user's table of images: where each file is, and whose it is."""
 
 import os
-import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
 
+from safeshift.data.sets import patients
 from safeshift.data.sets.base import IMAGE_SUFFIXES
-from safeshift.data.sets.tables import Synonyms, Table, plain_number, read_table, simplified
+from safeshift.data.sets.tables import Synonyms, Table, read_table, simplified
 from safeshift.errors import SafeshiftError
 
-SYNONYMS = {
-    "path": ("file", "file name", "file path", "image", "image path"),
-    "patient": ("patient id", "subject", "subject id"),
-}
-NOT_AN_ID = r"(?:n/?a|nan|null|none|unknown|[-?]|#n/a|#[a-z/0]+[!?])"  # #REF! and its kin too
+PATH_SYNONYMS = ("file", "file name", "file path", "image", "image path")
+NO_PATIENTS = "none"  # as the name of the patient column
 MISSPELT_ABOVE = 0.85  # similarity at which a column's name is taken for a slip
 
 
@@ -29,7 +28,7 @@ class ImageTable:
     table: Table
     images: pd.Series  # unique keys: paths from the table's folder, or absolute ones outside it
     paths: pd.Series  # absolute; the files may not exist
-    patients: pd.Series  # without a patient column, each image is its own patient
+    patients: pd.Series  # empty where it is not known
 
 
 def read_image_table(
@@ -37,62 +36,71 @@ def read_image_table(
     columns: Sequence[str] = (),
     synonyms: Synonyms | None = None,
     any_suffix: bool = False,
+    patient_column: str | None = None,
 ) -> ImageTable:
     """Read `path`, and whichever of `patient` and the other `columns` the table has."""
-    optional = ["patient", *columns]
-    table = read_table(path, ["path"], optional, {**SYNONYMS, **(synonyms or {})})
+    optional = [*columns] if patient_column else ["patient", *columns]
+    synonyms = {"path": PATH_SYNONYMS, "patient": patients.SYNONYMS, **(synonyms or {})}
+    table = read_table(path, ["path"], optional, synonyms, keeps_others=True)
+    if patient_column is None and "patient" not in table:
+        patient_column = patients.patient_column(table)
+    if patient_column and patient_column.lower() != NO_PATIENTS:
+        table = table.taking(patient_column, "patient")
     refuse_misspelt(table, [column for column in optional if column not in table])
 
-    written = table.text("path").str.replace("\\", "/")
+    written = table.text("path")
     table.refuse(
         ~written.str.lower().str.endswith("" if any_suffix else IMAGE_SUFFIXES),
         "path",
         f"does not end in one of {', '.join(IMAGE_SUFFIXES)}",
     )
     folder = os.path.join(os.path.abspath(path.parent), "")
-    paths = written.map(
-        lambda cell: os.path.normpath(os.path.join(folder, os.path.expanduser(cell)))
-    )
+    paths = written.map(FileFinder(folder).find)
     images = paths.str.removeprefix(folder).str.replace(os.sep, "/")
     table.require_unique(images, "path")
-    return ImageTable(table, images, paths, patient_ids(table) if "patient" in table else images)
+    ids = patients.patient_ids(table) if "patient" in table else pd.Series("", images.index)
+    return ImageTable(table, images, paths, ids)
+
+
+class FileFinder:
+    """Systems differ in their separator, in letter case, and in how they store an accent."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.listings: dict[str, dict[str, list[str]]] = {}
+
+    def find(self, cell: str) -> str:
+        usual, literal = (
+            os.path.normpath(os.path.join(self.folder, form))
+            for form in (os.path.expanduser(cell.replace("\\", "/")), cell)
+        )
+        if usual != literal and os.path.exists(literal):
+            return literal
+        return self.respelt(usual)
+
+    def respelt(self, path: str) -> str:
+        folder, name = os.path.split(path)
+        if not name or os.path.exists(path):
+            return path
+        folder = self.respelt(folder)
+        if folder not in self.listings:
+            self.listings[folder] = defaultdict(list)
+            with suppress(OSError):
+                for entry in os.listdir(folder):
+                    self.listings[folder][name_key(entry)].append(entry)
+        alike = self.listings[folder].get(name_key(name), [])
+        return os.path.join(folder, alike[0] if len(alike) == 1 else name)
+
+
+def name_key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def refuse_misspelt(table: Table, absent: list[str]) -> None:
     """A slip in a column's name would otherwise lose its labels, or its patients, in silence."""
-    for name in table.ignored:
+    for name in table.others:
         if meant := get_close_matches(simplified(name), absent, 1, MISSPELT_ABOVE):
             raise SafeshiftError(
                 f"{table.path} has a column {name!r}. Name it {meant[0]!r} to use it, or give it "
                 "a clearly different name to have it ignored."
             )
-
-
-def patient_ids(table: Table) -> pd.Series:
-    """The same ids whether or not a spreadsheet has turned 007 into 7."""
-    written = table.text("patient")
-    table.refuse(
-        written.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+"),
-        "patient",
-        "was rounded by a spreadsheet. Format the column as text and enter the ids again",
-    )
-    table.refuse(
-        written.str.fullmatch(NOT_AN_ID, case=False),
-        "patient",
-        "is not an id. Give each unidentified patient an id of their own",
-    )
-    ids = written.map(plain_id)
-    first_spelling = written.groupby(ids).transform("first")
-    differs = written != first_spelling
-    if differs.any():
-        other = first_spelling[differs].iloc[0]
-        table.refuse(
-            differs, "patient", f"may or may not be patient {other!r}. Spell each id in one way"
-        )
-    return ids
-
-
-def plain_id(cell: str) -> str:
-    text = unicodedata.normalize("NFKC", cell).casefold()
-    has_thousands = re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3})+", text)
-    return re.sub(r"\D", "", text) if has_thousands else plain_number(text)

@@ -18,10 +18,10 @@ SYNONYMS = {
     "edema": ("oedema", "pulmonary edema", "pulmonary oedema"),
 }
 MENTIONS = {
-    **dict.fromkeys(("1", "yes", "y", "true", "positive", "present"), Mention.POSITIVE),
-    **dict.fromkeys(("0", "no", "n", "false", "negative", "absent"), Mention.NEGATIVE),
+    **dict.fromkeys(("1", "yes", "y", "true", "t", "positive", "pos", "present"), Mention.POSITIVE),
+    **dict.fromkeys(("0", "no", "n", "false", "f", "negative", "neg", "absent"), Mention.NEGATIVE),
     **dict.fromkeys(("-1", "uncertain"), Mention.UNCERTAIN),
-    **dict.fromkeys(("unknown", "na", "n/a", "#n/a", "nan", "null"), Mention.UNKNOWN),
+    **dict.fromkeys(("unknown", "na", "n/a", "#n/a", "nan", "null", "?"), Mention.UNKNOWN),
 }
 VIEWS = {
     **dict.fromkeys(("frontal", "pa", "ap"), View.FRONTAL),
@@ -73,15 +73,15 @@ class Own(DataSet):
 
     def layout(self) -> str:
         table = self.listing.table
-        ignored = f" (ignored: {', '.join(table.ignored)})" if table.ignored else ""
+        ignored = f" (ignored: {', '.join(table.others)})" if len(table.others.columns) else ""
         return f"own table with {', '.join(table.cells.columns)}{ignored}"
 
     def read(self) -> pd.DataFrame:
-        table = self.listing.table
+        table, patients = self.listing.table, self.listing.patients
         return pd.DataFrame(
             {
                 "image": self.listing.images,
-                "patient": f"{self.name}/" + self.listing.patients,
+                "patient": f"{self.name}/" + patients.mask(patients == "", self.listing.images),
                 "view": table.coded("view", VIEWS) if "view" in table else View.FRONTAL,
                 **{finding: self.mentions(finding) for finding in FINDINGS},
             }

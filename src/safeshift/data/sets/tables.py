@@ -2,10 +2,11 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -20,25 +21,49 @@ Synonyms = Mapping[str, Sequence[str]]
 SEPARATORS = ",;\t|"
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_WITHIN = 30  # lines, so that a title and notes can stand above it
+MOST_BYTES = 2**30
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
     cells: pd.DataFrame  # text, indexed by line number, under the names that were asked for
-    ignored: list[str]  # the file's other columns
+    others: pd.DataFrame  # the file's other columns, with their rows if those were asked for
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
 
-    def refuse(self, wrong: pd.Series, column: str, reason: str) -> None:
-        """Stop at the first of the rows marked as wrong, if there is one."""
+    def find(self, name: str) -> str | None:
+        """Another column: by its exact name, else whatever the case, spacing and punctuation."""
+        for key in (str.casefold, simplified):
+            found = [column for column in self.others if key(column.strip()) == key(name) != ""]
+            if len(found) > 1:
+                raise rivalry(self.path, name, found)
+            if found:
+                return found[0]
+        return None
+
+    def taking(self, name: str, role: str) -> "Table":
+        """With one of the other columns among the cells."""
+        if (column := self.find(name)) is None:
+            raise SafeshiftError(f"{self.path} has no column named {name!r}.")
+        cells = self.cells.copy(deep=False)
+        cells[role] = self.others[column]
+        return replace(self.without([column]), cells=cells)
+
+    def without(self, names: Iterable[str]) -> "Table":
+        return replace(
+            self, others=self.others.drop(columns=list(filter(None, map(self.find, names))))
+        )
+
+    def refuse(self, wrong: pd.Series, column: str, reason: str, called: str = "") -> None:
+        """Stop at the first of the rows marked as wrong. `called` stands for a personal cell."""
         if wrong.any():
             line = wrong.idxmax()
             more = f" ({wrong.sum()} lines are affected.)" if wrong.sum() > 1 else ""
             raise SafeshiftError(
                 f"{self.path}, line {line}, column {column!r}: "
-                f"{self.cells.at[line, column]!r} {reason}.{more}"
+                f"{called or repr(self.cells.at[line, column])} {reason}.{more}"
             )
 
     def text(self, column: str) -> pd.Series:
@@ -70,6 +95,7 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     synonyms: Synonyms | None = None,
+    keeps_others: bool = False,
 ) -> Table:
     """Read some columns. Their names match whatever their case, spacing and punctuation."""
     spellings = {name: [name, *(synonyms or {}).get(name, ())] for name in (*required, *optional)}
@@ -77,19 +103,30 @@ def read_table(
     try:
         in_sheet = path.suffix.lower() in SPREADSHEETS
         rows = sheet_rows(path, needed) if in_sheet else text_rows(path, needed)
-        return collect(path, rows, spellings)
-    except UnicodeDecodeError as error:
-        raise SafeshiftError(
-            f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8' or as an Excel workbook."
-        ) from error
+        return collect(path, rows, spellings, keeps_others)
     except (OSError, EOFError, zlib.error, csv.Error, CalamineError) as error:
         raise SafeshiftError(f"{path} cannot be read as a table: {error}") from error
 
 
+def read_text(path: Path) -> str:
+    """UTF-16 if it has the mark, else UTF-8, else Windows-1252: what Excel saves."""
+    from bs4.dammit import UnicodeDammit
+
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        if (
+            path.stat().st_size > MOST_BYTES
+            or len(content := file.read(MOST_BYTES + 1)) > MOST_BYTES
+        ):
+            raise SafeshiftError(f"{path} has more than {MOST_BYTES:,} bytes, which is the limit.")
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise SafeshiftError(f"{path} is not text. Save it as 'CSV UTF-8' or as an Excel workbook.")
+    return text
+
+
 def text_rows(path: Path, needed: Synonyms) -> Iterator[Row]:
     """The header and the rows below it, split at the separator that reveals the header."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+    with io.StringIO(read_text(path), newline="") as file:
         top = list(islice(file, HEADER_WITHIN))
         readings = {
             separator: [
@@ -146,34 +183,41 @@ def find_headers(
         raise SafeshiftError(f"{path} is empty.")
     _, nearest = ranked[0]
     if absent := lacking(nearest):
+        # The line is not quoted: without a header it is a patient's.
         raise SafeshiftError(
-            f"{path} has no column named {' or '.join(map(repr, absent))}. "
-            f"Line {nearest[0]} reads: {', '.join(nearest[1])[:300]!r}"
+            f"{path} has no column named {' or '.join(map(repr, absent))}. The likeliest header "
+            f"is line {nearest[0]}, with {len(nearest[1])} cell(s)."
         )
     return [(name, row) for name, row in ranked if not lacking(row)]
 
 
-def collect(path: Path, rows: Iterator[Row], spellings: Synonyms) -> Table:
+def collect(path: Path, rows: Iterator[Row], spellings: Synonyms, keeps_others: bool) -> Table:
     _, header = next(rows)
     positions = locate(path, header, spellings)
     width = max(index for index, name in enumerate(header) if name.strip()) + 1
-    kept = {}
+    others = {at: n.strip() for at, n in enumerate(header) if at not in positions.values()}
+    others = {at: name for at, name in others.items() if name}
+    wanted, kept = [*positions.values(), *(others if keeps_others else ())], {}
     for line, cells in rows:
         if cells == header or is_empty(cells):
             continue
         # A short row may be cut off, and its absent cells must not pass for blank labels.
         if len(cells) < width or not is_empty(cells[len(header) :]):
             raise SafeshiftError(
-                f"{path}, line {line} has {len(cells)} cells where the header has {width}: "
-                f"{', '.join(cells)[:200]!r}. Complete or remove the line, and put quotes round "
-                "any value that holds the separator."
+                f"{path}, line {line} has {len(cells)} cells where the header has {width}. "
+                "Complete or remove the line, and put quotes round any value that holds the "
+                "separator."
             )
-        kept[line] = [cells[position].strip() for position in positions.values()]
+        kept[line] = [cells[position].strip() for position in wanted]
     if not kept:
         raise SafeshiftError(f"{path} has no rows below its header.")
-    ignored = [name.strip() for at, name in enumerate(header) if at not in positions.values()]
-    table = pd.DataFrame(list(kept.values()), index=list(kept), columns=list(positions))
-    return Table(path, table, [name for name in ignored if name])
+    table = pd.DataFrame(list(kept.values()), index=list(kept), columns=wanted)
+    rest = table[list(others)] if keeps_others else pd.DataFrame(columns=list(others))
+    # A space tells a repeated name apart, and `find` then reports the two.
+    names = pd.Series(others, dtype=object)
+    names += names.groupby(names).cumcount().map(" ".__mul__).astype(object)
+    named = table[list(positions.values())].set_axis(list(positions), axis=1)
+    return Table(path, named, rest.set_axis(names.tolist(), axis=1))
 
 
 def locate(path: Path, header: list[str], spellings: Synonyms) -> dict[str, int]:
@@ -184,13 +228,17 @@ def locate(path: Path, header: list[str], spellings: Synonyms) -> dict[str, int]
         wanted = {simplified(column)} & set(names) or set(map(simplified, accepted))
         matches = [position for position, name in enumerate(names) if name in wanted]
         if len(matches) > 1:
-            rivals = " and ".join(repr(header[position]) for position in matches)
-            raise SafeshiftError(
-                f"{path} has more than one column for {column!r}: {rivals}. Rename all but one."
-            )
+            raise rivalry(path, column, [header[position] for position in matches])
         if matches:
             positions[column] = matches[0]
     return positions
+
+
+def rivalry(path: Path, column: str, names: list[str]) -> SafeshiftError:
+    rivals = " and ".join(map(repr, names))
+    return SafeshiftError(
+        f"{path} has more than one column for {column!r}: {rivals}. Rename all but one."
+    )
 
 
 def is_empty(cells: Iterable[str]) -> bool:

@@ -66,6 +66,7 @@ class Method(nn.Module):
     decays_lr = True
     uses_adam = False
     crops_target_at_random = True
+    varies_batch_size = False  # True: the backbone is compiled once for every size
     extra_source_share = 0.0  # of b, drawn as `x_extra`
 
     def __init__(self, setup: Setup) -> None:

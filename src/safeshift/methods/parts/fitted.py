@@ -15,6 +15,7 @@ class Evidence:
     y_s: Tensor
     related_s: Tensor  # a column for each of the source's other findings; -1 is unknown
     patients_s: Tensor
+    unseen_s: Tensor  # the source rows that the backbone was not trained on
     x_t: Tensor
     seed: int
 
@@ -23,7 +24,7 @@ class Fitted(Method):
     trains_backbone = False  # True runs the loop first, on the source alone
 
     def fit(self, evidence: Evidence) -> Tensor:
-        """Return each source image's logits, from a predictor that did not see its patient."""
+        """Return each `unseen_s` image's logits, from a predictor that did not see its patient."""
         raise NotImplementedError
 
     def unadapted(self, x: Tensor) -> Tensor:

@@ -6,21 +6,29 @@ from torch.nn import functional as F
 
 PAIRS_AT_ONCE = 2**23
 DISTRUSTED_BELOW = 0.5  # a neighbour who is likelier to disagree has no vote
+FAMILIAR_RANKS = 0.3, 0.8  # among the stored images' similarities to their nearest
 
 
-def nearest(z: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def nearest(
+    z: Tensor, groups: Tensor, count: int, of: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """Each unit row's most similar rows outside its own group: similarities, then positions."""
-    found = []
-    for rows in torch.arange(len(z), device=z.device).split(PAIRS_AT_ONCE // len(z) + 1):
+    found, of = [], torch.arange(len(z), device=z.device) if of is None else of
+    for rows in of.split(PAIRS_AT_ONCE // len(z) + 1):
         similarities = (z[rows] @ z.T).masked_fill_(groups[rows, None] == groups, -1)
         found.append(similarities.topk(min(count, len(z) - 1)))
     return torch.cat([part.values for part in found]), torch.cat([part.indices for part in found])
 
 
-def agreement_beyond_chance(y: Tensor, neighbours: Tensor) -> Tensor:
+def agreement_beyond_chance(y: Tensor, y_neighbours: Tensor) -> Tensor:
     """Cohen's kappa between images and their neighbours: 1 if they always agree, 0 by chance."""
     chance = (torch.bincount(y) / len(y)).square().sum()
-    return ((y[:, None] == y[neighbours]).float().mean() - chance) / (1 - chance).clamp_min(1e-6)
+    return ((y[:, None] == y_neighbours).float().mean() - chance) / (1 - chance).clamp_min(1e-6)
+
+
+def familiar_range(closest: Tensor) -> Tensor:
+    """The similarities over which a new image comes to count as one of the stored images' kind."""
+    return closest.flatten().quantile(closest.new_tensor(FAMILIAR_RANKS))
 
 
 def edge_features(similarities: Tensor, crowding: Tensor) -> Tensor:

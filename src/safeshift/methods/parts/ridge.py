@@ -86,12 +86,11 @@ def for_finding(x: Tensor, y: Tensor, related: Tensor, folds: Tensor) -> Linear:
     return Linear(weight, bias, held_out, each.covariance)
 
 
-def calibrate(scores: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """The scale and the offsets, from the classes' shares, that make logits of held-out scores."""
-    offsets = (torch.bincount(y, minlength=scores.shape[1]) / len(y)).log()
+def calibrate(scores: Tensor, y: Tensor, offsets: Tensor) -> Tensor:
+    """The scale that makes logits of held-out scores. With no such score it is the smallest."""
     scales = torch.linspace(0.5, SHARPEST, 40, device=y.device)
     losses = torch.stack([F.cross_entropy(scale * scores + offsets, y) for scale in scales])
-    return scales[losses.argmin()], offsets
+    return scales[losses.nan_to_num().argmin()]
 
 
 def whitening(x: Tensor, y: Tensor, linear: Linear, shrinkage: float) -> tuple[Tensor, Tensor]:
