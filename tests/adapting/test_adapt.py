@@ -286,7 +286,10 @@ def test_users_text_stays_text_and_the_page_holds_no_path_unless_asked(offline, 
 
 
 def test_the_page_shows_changed_images_on_request(offline):
-    result = adapt("source", "target", "out", method="mcd", steps=1, show_images=True, **offline)
+    for index in range(20):  # of no class, so that two models have no reason to agree
+        noise = np.random.default_rng(index).integers(12 * index + 9, size=(36, 36), dtype=np.uint8)
+        save(noise, Path(f"target/noise{index}.png"))
+    result = adapt("source", "target", "out", method="mcd", steps=20, show_images=True, **offline)
     changed = result.predictions.query("prediction != unadapted_prediction")
     assert changed["path"].iloc[0] in result.report.read_text()
     assert result.report.read_text().count("data:image/jpeg") == min(len(changed), 24)

@@ -57,7 +57,7 @@ def test_a_faulty_set_fails_the_check_and_hides_no_other(tmp_path, monkeypatch):
 
     code, said = run_check(".")
     assert code == 1
-    assert "cannot be read" in said["chexpert"] and "Sign in" in said["chexpert"]
+    assert "cannot be read" in said["chexpert"] and "no column named" in said["chexpert"]
     assert "no image file matches a row" in said["nih"]
     assert "Found: 6 image files" in said["openi"]
     assert "Missing: indiana_projections.csv" in said["openi"]
@@ -78,9 +78,9 @@ def test_params_give_the_data_root_and_own_hospitals(tmp_path, monkeypatch):
 
 def test_an_own_table_shows_which_columns_count(tmp_path):
     (tmp_path / "a.png").touch()
-    (tmp_path / "table.csv").write_text("path,Edema,MRN\na.png,1,5\nb.png,0,6\n")
+    (tmp_path / "table.csv").write_text("path,Edema,BMI\na.png,1,5\nb.png,0,6\n")
     own = {"clinic": OwnHospital(str(tmp_path / "table.csv"))}
     said = str(inspect(open_data_set("clinic", tmp_path, own)))
-    assert "own table with path, edema (ignored: MRN)" in said
+    assert "own table with path, edema (ignored: BMI)" in said
     assert "effusion not labelled, edema 1" in said
     assert "such as b.png" in said

@@ -61,6 +61,7 @@ def manifest(findings=("atelectasis", "edema")):
         "model": PAPER_MODEL | {"frozen": True},
         "policy": PAPER_POLICY,
         "target_holdout": 0,
+        "changed_settings": [],
         "recipes": {
             r: {"training": {"steps": 500, "batch_size": 64}} for r in ("source_only", "dca")
         },

@@ -78,7 +78,7 @@ def test_plan_counts_what_is_left_and_upkeep_knows_object_runs(objects):
     assert metrics["bifine"]["accuracy"] == pytest.approx(expected, abs=0.01)
     assert "the same bytes" in objects.run("safeshift", "verify", "--match", "bifine").text
 
-    objects.configure(partial_methods={"bifine": {"temperature": 0.3}})
+    objects.configure(partial_methods={"bifine": {"separation_weight": 0.3}})
     planned = objects.run(
         "safeshift",
         "plan",
@@ -87,7 +87,7 @@ def test_plan_counts_what_is_left_and_upkeep_knows_object_runs(objects):
     ).text
     assert "Runs: 1 left of 3" in planned
     assert float(re.search(r"about ([\d.]+) hours", planned)[1]) > 0
-    assert "temperature 0.05 -> 0.3" in objects.run("safeshift", "prune", "paper").text
+    assert "separation_weight 0.1 -> 0.3" in objects.run("safeshift", "prune", "paper").text
 
 
 def test_tune_lets_each_validator_choose_from_the_grid(objects):
@@ -124,8 +124,13 @@ def test_safety_puts_each_method_beside_its_baseline_on_every_kind_of_task(objec
     objects.snakemake("safety", "--until", "prepared")
     build(objects, "safety")
     tasks = objects.table("reports/safety_tasks.csv")
-    assert tasks.index.value_counts().to_dict() == {"office31": 7, "digits10": 7, "findings": 2}
+    assert tasks.index.value_counts().to_dict() == {"office31": 8, "digits10": 8, "findings": 2}
     assert set(tasks["baseline"]) == {"safe_unadapted"}
-    summary = objects.table("reports/safety.csv").loc["safe"]
-    assert (summary["tasks"], summary["harmed"]) == (16, (tasks["difference"] < -1).sum())
+    later = tasks.query("problem == 'later_images'").loc["office31"]
+    assert later["images"] == 3 * (31 - 10)
+    by_protocol = objects.table("reports/safety.csv").set_index("protocol")
+    assert by_protocol.loc["later_images", "tasks"] == 2
+    summary = by_protocol.loc["all"]
+    assert summary["ece"] == pytest.approx(tasks["ece"].mean(), abs=0.001)
+    assert (summary["tasks"], summary["harmed"]) == (18, (tasks["difference"] < -1).sum())
     assert summary["mean_gain"] == pytest.approx(tasks["difference"].mean(), abs=0.001)

@@ -80,7 +80,7 @@ def test_10_a_colleague_without_images_gets_the_same_reports_and_nothing_private
     private = [p for p in private if p.stat().st_size and not p.name.startswith("pin-")]
     assert len(private) > 15
     assert digests(private) & published == set()
-    shareable = ["data/cache/nih/*/shard-*", "results/paper/*/nih/source_only/*/*.safetensors"]
+    shareable = ["data/cache/nih/*/shard-*.npy", "results/paper/*/nih/source_only/*/*.safetensors"]
     for pattern in shareable:
         assert set() < digests(repository.find(pattern)) <= published
 
@@ -112,7 +112,7 @@ def test_an_image_removed_from_a_set_is_not_shared_from_its_cache(project, raw):
     project.run("safeshift", "share")
     (local,) = project.contents("data/cache/nih/*/shard-*.txt").values()
     (shared,) = project.contents("artifacts/data/cache/nih/*/shard-*.txt").values()
-    assert set(local.split()) - set(shared.split()) == {digest.encode()}
+    assert set(local.split()[::2]) - set(shared.split()[::2]) == {digest.encode()}
 
 
 def test_12_an_experiment_loses_no_uncommitted_run(repository):

@@ -52,7 +52,7 @@ def test_nothing_is_kept_that_did_not_repeat(project, pattern):
     project.configure(rows=[row], methods={"dca": {"snapshots": 1}})
     project.train_in_one_process(TABLE)
     project.edit("training/loop.py", "saved_at", "last_saved")
-    (path,) = [p for p in project.find(f"results/paper/*/nih-openi/{row}/*/{pattern}")]
+    (path,) = project.find(f"results/paper/*/nih-openi/{row}/*/{pattern}")
     path.write_bytes(path.read_bytes()[:-2] + b"1\n")
     told = project.run(
         "safeshift", "verify", "--keep", "--match", f"nih-openi/{row}", ok=False

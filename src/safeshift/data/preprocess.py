@@ -46,6 +46,7 @@ def preprocess(
     with ThreadPoolExecutor(threads) as pool:  # hashlib and Pillow release the GIL
         found["digest"] = digest_files(name, found["path"].tolist(), CACHE / name, pool)
         paths = dict(zip(found["digest"], found["path"], strict=True))
+        store.discard_damaged()
         broken = decode_new(name, paths, store, size, data_set.channels, pool, interpolation)
     usable = found[~found["digest"].isin(broken)]
     if broken:

@@ -35,7 +35,7 @@ def joined(patients: pd.Series, copies: ArrayLike) -> pd.Series:
 
 
 def components(pairs: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """A number for each of `count` things, which is the same for those that pairs (2, n) connect."""
+    """A number for each of `count` things, shared by those that the pairs (2, n) connect."""
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), shape=(count, count))
