@@ -1,6 +1,5 @@
 """safeshift's side of each comparison, in images per second."""
 
-import inspect
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,6 +13,7 @@ from benchmarks.workload import FEATURE_BATCH, FEATURE_WIDTH
 from safeshift.data.preprocess import decode_new, digest_files
 from safeshift.data.store import RowStore
 from safeshift.models.inference import for_inference
+from safeshift.registry import traits
 from safeshift.specs import Design, ModelSettings, TrainingSettings
 from safeshift.training.batches import Pool
 from safeshift.training.device import choose_device, compile_if_it_pays
@@ -21,7 +21,6 @@ from safeshift.training.embed import add_features, frozen_backbone
 from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
 from safeshift.training.loop import take_step
-from safeshift.training.network import method_class
 from safeshift.training.optimiser import Optimiser
 
 PARAMS = yaml.safe_load((Path(__file__).parents[1] / "params.yaml").read_bytes())
@@ -60,7 +59,7 @@ def features(work):
 
 
 def stepper(method, model, feed, steps, **training):
-    accepted = inspect.signature(method_class(method)).parameters
+    accepted = traits(method).options
     options = {key: value for key, value in PARAMS["methods"][method].items() if key in accepted}
     settings = TrainingSettings(**PARAMS["training"] | training)
     rows = np.arange(len(feed.rows))

@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 from torch import nn
 
 from safeshift.methods.parts.base import Batch
+from safeshift.registry import method_class
 from safeshift.training.loop import DivergedError, take_step
-from safeshift.training.network import method_class
 from safeshift.training.optimiser import Optimiser, differentiate
 
 from support.shift import (

@@ -13,8 +13,8 @@ from safeshift.methods.cst import cycle_loss, tsallis_entropy
 from safeshift.methods.dca import squared_spectral_norms
 from safeshift.methods.parts import strong_view as views
 from safeshift.methods.parts.base import Batch, Phase, Setup
+from safeshift.registry import method_class
 from safeshift.training.loop import take_step
-from safeshift.training.network import method_class
 from safeshift.training.optimiser import Optimiser, differentiate, sharpness_aware
 
 from support.shift import TRAINING, options_of

@@ -1,6 +1,5 @@
 """A small, learnable shift, put through the product's own preprocessing. Needs no pydantic."""
 
-import inspect
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -19,13 +18,13 @@ from safeshift.data.store import RowStore
 from safeshift.evaluation.metrics import auroc
 from safeshift.evaluation.scores import labelled
 from safeshift.methods.parts.fitted import Fitted
+from safeshift.registry import method_class, traits
 from safeshift.run_folder import RunFolder
 from safeshift.specs import Design, Inputs, ModelSettings, RunSpec, TrainingSettings
 from safeshift.training.batches import Batches, Pool
 from safeshift.training.embed import embed
 from safeshift.training.feed import Feed
 from safeshift.training.learn import Learner, Source
-from safeshift.training.network import method_class
 from safeshift.training.run import predict_target, train
 
 ROOT = Path(__file__).parents[2]
@@ -54,7 +53,7 @@ class Folder(DataSet):
 
 
 def options_of(method):
-    accepted = inspect.signature(method_class(method)).parameters
+    accepted = traits(method).options
     entry = PARAMS["methods"].get(method, PARAMS["partial_methods"].get(method)) | QUICK
     return {key: value for key, value in entry.items() if key in accepted}
 

@@ -203,7 +203,7 @@ def imported_by(code):
 def test_the_demo_trains_without_timm_torchvision_or_the_workflows_libraries():
     code = (
         f"import sys; sys.path += [r'{ROOT}/tests', r'{ROOT}/src']; import safeshift.cli.main; "
-        "import safeshift.workflow.code; from support.shift import Shift; Shift().run('cst')"
+        "import safeshift.code; from support.shift import Shift; Shift().run('cst')"
     )
     assert imported_by(code) & {"torch", "timm", "torchvision", "snakemake", "pydantic"} == {
         "torch"

@@ -1,14 +1,12 @@
 import ast
-import inspect
 
 import pytest
 import yaml
 
+from safeshift.code import essence
 from safeshift.errors import SafeshiftError
-from safeshift.training.network import method_class
+from safeshift.registry import run_code
 from safeshift.workflow import catalog, cells
-from safeshift.workflow.code import essence, run_code
-from safeshift.workflow.method_files import adapts, method_names, options_model
 from safeshift.workflow.params import Case, load_params, merged, validate
 
 from support.project import ROOT
@@ -101,13 +99,6 @@ def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
     monkeypatch.chdir(ROOT)
     overlaid = load_params([], [path])
     assert all(report.cells(overlaid) for report in catalog.listed(overlaid))
-
-
-@pytest.mark.parametrize("method", method_names())
-def test_a_methods_file_is_read_as_python_reads_it(method):
-    arguments = set(inspect.signature(method_class(method)).parameters) - {"setup"}
-    assert set(options_model(method).model_fields) == arguments
-    assert adapts(method) == method_class(method).adapts
 
 
 def test_a_runs_key_covers_the_loop_and_its_method_and_no_other():

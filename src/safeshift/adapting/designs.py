@@ -13,8 +13,8 @@ from safeshift.data.pretrained import trained_interpolation
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, write_text
 from safeshift.models.fetch import fetch_weights
+from safeshift.registry import traits
 from safeshift.specs import SMALL_BACKBONE, Design, ModelSettings
-from safeshift.workflow.method_files import is_fitted
 from safeshift.workflow.params import PARAMS_FILE, Case, Params, validate
 from safeshift.workflow.scaffold import packaged_workflow
 
@@ -55,7 +55,7 @@ class Designer:
     ) -> tuple[Design, Design | None]:
         """The method, and the Source-only to show beside it unless it has its own."""
         design = self.design(self.method, classes, is_finding)
-        if is_fitted(design.method):
+        if traits(design.method).has_unadapted:
             options = design.options | {"train_backbone": not self.model.frozen}
             # Its classifier is fitted to all the source, so a small one can spare more patients.
             share = min(max(design.training.source_holdout, HELD_OUT_PATIENTS / patients), 1 / 3)

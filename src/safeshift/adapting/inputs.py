@@ -10,6 +10,7 @@ import torch
 from safeshift.adapting.cache import Cache
 from safeshift.adapting.listing import MISSING, Listing
 from safeshift.adapting.model import BACKBONE, Model
+from safeshift.code import code_of
 from safeshift.data.preprocess import NAMED_AT_MOST, decode_new, hash_files
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
@@ -17,7 +18,6 @@ from safeshift.files import key_of
 from safeshift.progress import say
 from safeshift.training.embed import add_features
 from safeshift.training.feed import Feed
-from safeshift.workflow.code import code_keys
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Reader:
             weights = hashlib.sha256()
             for tensor in model.state(BACKBONE).values():
                 weights.update(tensor.contiguous().numpy().tobytes())
-            code = code_keys("safeshift.data.images", "safeshift.training.embed")
+            code = code_of("safeshift.data.images", "safeshift.training.embed")
             view = self.model.image_size, self.model.crop, self.interpolation
             network = self.model.backbone, weights.hexdigest(), self.model.feature_precision
             self.store = RowStore(cache.lasting / f"features-{key_of(view, network, code)}")

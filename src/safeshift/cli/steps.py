@@ -26,7 +26,7 @@ Slots = Annotated[int, typer.Option(min=1, help="How many jobs may share one GPU
 
 def read_request(request: Path) -> dict[str, Any]:
     """A job can wait for days. Newer code must not store its result under the old code's key."""
-    from safeshift.workflow.code import changed_since
+    from safeshift.code import changed_since
 
     job = read_json(request)
     if changed := ", ".join(changed_since(job["code"])):

@@ -1,5 +1,7 @@
 """AR: Gu et al., "Adversarial Reweighting for Partial Domain Adaptation", NeurIPS 2021."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -25,27 +27,15 @@ class SphericalHead(nn.Linear):
 class AR(Method):
     """L = sum_s(w CE) / sum_s w + 0.1 H_t, with a weight w for each source image."""
 
-    w: Tensor
-    rho: Tensor
+    joint_pass: bool
+    entropy_weight: Weight
+    entropy_from: Probability
+    critic_steps: Count
 
-    def __init__(
-        self,
-        setup: Setup,
-        *,
-        joint_pass: bool,
-        entropy_weight: Weight,
-        entropy_from: Probability,
-        rho: Positive,
-        critic_steps: Count,
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.entropy_weight = entropy_weight
-        self.entropy_from = entropy_from
-        self.critic_steps = critic_steps
-        self.critic_width = setup.hidden_width
-        self.register_buffer("w", torch.ones(0))
-        self.register_buffer("rho", torch.tensor(float(rho)))
+    def __init__(self, setup: Setup, *, rho: Positive, **options: Any) -> None:
+        super().__init__(setup, **options)
+        self.w: Tensor = nn.Buffer(torch.ones(0))
+        self.rho: Tensor = nn.Buffer(torch.tensor(float(rho)))
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         width = setup.bottleneck_width
@@ -59,7 +49,8 @@ class AR(Method):
             self.w = self.w.new_ones(len(survey.y_s))
         elif survey.begins_period(step, PERIODS) or step == round(FIRST_REFRESH * survey.steps):
             f_s, f_t = survey.source(self.features), survey.target(self.features)
-            c = critic_scores(f_s, f_t, self.critic_width, self.critic_steps, survey.batch_size)
+            width = self.setup.hidden_width
+            c = critic_scores(f_s, f_t, width, self.critic_steps, survey.batch_size)
             self.w, rho = weights_within_band(*c, self.rho.item())
             self.rho.fill_(rho)
 

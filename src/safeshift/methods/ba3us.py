@@ -3,7 +3,7 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from safeshift.kinds import Count, Weight
@@ -36,18 +36,15 @@ class BA3US(PlainBottleneck):
 
     extra_source_share = 0.25
     varies_batch_size = True
-    g: Tensor
 
-    def __init__(
-        self, setup: Setup, *, entropy_weight: Weight, complement_weight: Weight, periods: Count
-    ) -> None:
-        super().__init__(setup)
-        self.entropy_weight = entropy_weight
-        self.complement_weight = complement_weight
-        self.periods = periods
+    entropy_weight: Weight
+    complement_weight: Weight
+    periods: Count
+
+    def build(self, setup: Setup) -> None:
         self.padding = 1.0  # the share of the extra rows that is used
         self.discriminator = dropout_discriminator(setup.bottleneck_width, setup.hidden_width)
-        self.register_buffer("g", torch.ones(setup.classes))
+        self.g: Tensor = nn.Buffer(torch.ones(setup.classes))
 
     def before_step(self, step: int, survey: Survey) -> None:
         self.padding = 1 - survey.period(step, self.periods) / self.periods

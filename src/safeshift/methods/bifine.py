@@ -6,7 +6,7 @@ Equation numbers are the paper's. docs/methods.md gives the reading taken where 
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from safeshift.kinds import Fraction, Positive, Probability, Weight
@@ -48,46 +48,23 @@ def class_similarity(cosines: Tensor, similarity: str, temperature: float) -> Te
 class BiFine(ETN):
     """L = L_ETN(w) + 0.1 L_ssd, with w = w1 w2 (Eq. 7). SPW gives w1, and CSD w2 and L_ssd."""
 
-    centroids: Tensor
-    seen: Tensor
-    w2: Tensor
+    spw: bool
+    csd: bool
+    separation_weight: Weight
+    separation_over_pairs: Literal["mean", "sum"]
+    similarity: Literal["clamped", "clamped_mean", "nearest", "shifted", "softmax"]
+    temperature: Positive
+    centred: bool
+    smoothing: Fraction
+    warm_up: Probability
+    floor: Probability
+    weights_auxiliary: bool
 
-    def __init__(
-        self,
-        setup: Setup,
-        *,
-        joint_pass: bool,
-        domain_weight: Weight,
-        entropy_weight: Weight,
-        spw: bool,
-        csd: bool,
-        separation_weight: Weight,
-        separation_over_pairs: Literal["mean", "sum"],
-        similarity: Literal["clamped", "clamped_mean", "nearest", "shifted", "softmax"],
-        temperature: Positive,
-        centred: bool,
-        smoothing: Fraction,
-        warm_up: Probability,
-        floor: Probability,
-        weights_auxiliary: bool,
-    ) -> None:
-        super().__init__(
-            setup, joint_pass=joint_pass, domain_weight=domain_weight, entropy_weight=entropy_weight
-        )
-        self.spw = spw
-        self.csd = csd
-        self.separation_weight = separation_weight
-        self.separation_over_pairs = separation_over_pairs
-        self.similarity = similarity
-        self.temperature = temperature
-        self.centred = centred
-        self.smoothing = smoothing
-        self.warm_up = warm_up
-        self.floor = floor
-        self.weights_auxiliary = weights_auxiliary
-        self.register_buffer("centroids", torch.zeros(setup.classes, setup.bottleneck_width))
-        self.register_buffer("seen", torch.zeros(setup.classes, 1, dtype=torch.bool))
-        self.register_buffer("w2", torch.ones(setup.classes))
+    def build(self, setup: Setup) -> None:
+        super().build(setup)
+        self.centroids: Tensor = nn.Buffer(torch.zeros(setup.classes, setup.bottleneck_width))
+        self.seen: Tensor = nn.Buffer(torch.zeros(setup.classes, 1, dtype=torch.bool))
+        self.w2: Tensor = nn.Buffer(torch.ones(setup.classes))
 
     def weights(self, aux_s: Tensor, y_s: Tensor) -> Tensor:
         """Eq. 7. A channel that is off gives 1."""

@@ -10,9 +10,7 @@ from safeshift.methods.parts.losses import certainty, domain_loss
 class CDAN(DANN):
     """DANN, but D reads the outer product of sg(p) and f."""
 
-    def __init__(self, setup: Setup, *, joint_pass: bool, entropy_weights: bool) -> None:
-        super().__init__(setup, joint_pass=joint_pass)
-        self.entropy_weights = entropy_weights
+    entropy_weights: bool
 
     def discriminator_width(self, setup: Setup) -> int:
         return setup.classes * setup.bottleneck_width

@@ -35,16 +35,13 @@ class CSDN(Method):
     """MCD's game on a sliced Wasserstein discrepancy, with PADA's kind of class weights."""
 
     decays_lr = False
-    g: Tensor
 
-    def __init__(
-        self, setup: Setup, *, joint_pass: bool, entropy_weight: Weight, periods: Count
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.entropy_weight = entropy_weight
-        self.periods = periods
-        self.register_buffer("g", torch.ones(setup.classes))
+    joint_pass: bool
+    entropy_weight: Weight
+    periods: Count
+
+    def build(self, setup: Setup) -> None:
+        self.g: Tensor = nn.Buffer(torch.ones(setup.classes))
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         width = setup.bottleneck_width

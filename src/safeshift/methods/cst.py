@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from safeshift.kinds import Probability, Weight
-from safeshift.methods.parts.base import Batch, Method, Phase, Setup, Terms, both
+from safeshift.methods.parts.base import Batch, Method, Phase, Terms, both
 from safeshift.methods.parts.losses import certainty, pseudo_label_loss
 from safeshift.methods.parts.strong_view import strong_view
 from safeshift.models.layers import Dropout
@@ -38,29 +38,16 @@ class CST(Method):
     crops_target_at_random = False  # the weak view
     varies_batch_size = True
 
-    def __init__(
-        self,
-        setup: Setup,
-        *,
-        joint_pass: bool,
-        tsallis_weight: Weight,
-        cycle_weight: Weight,
-        consistency_weight: Weight,
-        threshold: Probability,
-        sharpness: Weight,
-    ) -> None:
-        super().__init__(setup)
-        self.frozen = setup.frozen
-        self.joint_pass = joint_pass
-        self.tsallis_weight = tsallis_weight
-        self.cycle_weight = cycle_weight
-        self.consistency_weight = consistency_weight
-        self.threshold = threshold
-        self.sharpness = sharpness
+    joint_pass: bool
+    tsallis_weight: Weight
+    cycle_weight: Weight
+    consistency_weight: Weight
+    threshold: Probability
+    sharpness: Weight
 
     def phases(self, batch: Batch) -> Iterator[Phase]:
         # Drawn here, so that both gradients of the update see one view.
-        x_strong = Dropout()(batch.x_t) if self.frozen else strong_view(batch.x_t)
+        x_strong = Dropout()(batch.x_t) if self.setup.frozen else strong_view(batch.x_t)
         yield Phase(lambda: self.terms(batch, x_strong), sharpness=self.sharpness)
 
     def terms(self, batch: Batch, x_strong: Tensor) -> Terms:
@@ -69,7 +56,7 @@ class CST(Method):
         f = both(self.bottleneck, g_s, g_t, self.joint_pass)
         z_s, z_t = self.head(f).chunk(2)
         # Frozen features cannot move, so the bottleneck stands in for the backbone.
-        f_s, f_t = (f if self.frozen else g).chunk(2)
+        f_s, f_t = (f if self.setup.frozen else g).chunk(2)
         consistency = pseudo_label_loss(self(x_strong), z_t, self.threshold)
         return {
             "classification": F.cross_entropy(z_s, batch.y_s),

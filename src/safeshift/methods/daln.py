@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from safeshift.kinds import Weight
-from safeshift.methods.parts.base import Batch, Method, Setup, Terms, both
+from safeshift.methods.parts.base import Batch, Method, Terms, both
 from safeshift.methods.parts.schedules import ramp
 from safeshift.models.layers import reverse_gradient
 
@@ -20,10 +20,8 @@ def nuclear_gap(z: Tensor) -> Tensor:
 class DALN(Method):
     """L = CE - the nuclear-norm gap. The head widens it; through R the features narrow it."""
 
-    def __init__(self, setup: Setup, *, joint_pass: bool, gap_weight: Weight) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.gap_weight = gap_weight
+    joint_pass: bool
+    gap_weight: Weight
 
     def loss(self, batch: Batch) -> Terms:
         f = both(self.features, batch.x_s, batch.x_t, self.joint_pass)

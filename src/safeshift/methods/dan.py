@@ -25,10 +25,8 @@ def squared_mmd(f: Tensor) -> Tensor:
 class DAN(Method):
     """L = CE + MMD^2"""
 
-    def __init__(self, setup: Setup, *, joint_pass: bool, mmd_weight: Weight) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.mmd_weight = mmd_weight
+    joint_pass: bool
+    mmd_weight: Weight
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         width = setup.bottleneck_width

@@ -12,9 +12,9 @@ from safeshift.models.layers import discriminator, reverse_gradient
 class DANN(Method):
     """L = CE + L_dom, where the discriminator D reads R(f)."""
 
-    def __init__(self, setup: Setup, *, joint_pass: bool) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
+    joint_pass: bool
+
+    def build(self, setup: Setup) -> None:
         self.discriminator = discriminator(self.discriminator_width(setup), setup.hidden_width)
 
     def discriminator_width(self, setup: Setup) -> int:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from safeshift.kinds import Positive, Probability, Weight
-from safeshift.methods.parts.base import Batch, Method, Setup, Terms
+from safeshift.methods.parts.base import Batch, Method, Terms
 from safeshift.methods.parts.curriculum import beta_parameters, target_share
 from safeshift.methods.parts.survey import Network
 
@@ -45,31 +45,15 @@ def spectral_debiasing(f_s: Tensor, y_s: Tensor, classes: int) -> tuple[Tensor, 
 class DCA(Method):
     """L = CE + L_st + lambda * (L_csd + L_dsd), Eq. 10."""
 
-    def __init__(
-        self,
-        setup: Setup,
-        *,
-        curriculum: bool,
-        threshold: Probability,
-        concentration: Positive,
-        schedule: Literal["ramp", "printed", "charbonnier"],
-        eta: Positive,
-        class_debiasing: bool,
-        domain_debiasing: bool,
-        spectral_weight: Weight,
-        spectral_features: Literal["plain", "centred", "unit", "backbone"],
-    ) -> None:
-        super().__init__(setup)
-        self.classes = setup.classes
-        self.curriculum = curriculum
-        self.threshold = threshold
-        self.concentration = concentration
-        self.schedule = schedule
-        self.eta = eta
-        self.class_debiasing = class_debiasing
-        self.domain_debiasing = domain_debiasing
-        self.spectral_weight = spectral_weight
-        self.spectral_features = spectral_features
+    curriculum: bool
+    threshold: Probability
+    concentration: Positive
+    schedule: Literal["ramp", "printed", "charbonnier"]
+    eta: Positive
+    class_debiasing: bool
+    domain_debiasing: bool
+    spectral_weight: Weight
+    spectral_features: Literal["plain", "centred", "unit", "backbone"]
 
     def loss(self, batch: Batch) -> Terms:
         # Source, target and mixed rows pass separately. With shared BatchNorm statistics the
@@ -82,7 +66,8 @@ class DCA(Method):
                 z_t = self(batch.x_t)
             terms["curriculum"] = curriculum_loss(self, batch, z_t, self.mix(batch), self.threshold)
         if self.class_debiasing or self.domain_debiasing:
-            l_csd, l_dsd = spectral_debiasing(self.debiased(g_s, f_s), batch.y_s, self.classes)
+            f = self.debiased(g_s, f_s)
+            l_csd, l_dsd = spectral_debiasing(f, batch.y_s, self.setup.classes)
             terms["class_debiasing"] = self.class_debiasing * self.spectral_weight * l_csd
             terms["domain_debiasing"] = self.domain_debiasing * self.spectral_weight * l_dsd
         return terms

@@ -48,17 +48,12 @@ def intra_class(h_t: Tensor, z_t: Tensor, class_means: Tensor) -> Tensor:
 class Manifold(nn.Sequential):
     """A layer that remembers the source's means over the previous epoch."""
 
-    sums: Tensor
-    counts: Tensor
-    class_means: Tensor
-    mean: Tensor
-
     def __init__(self, inputs: int, width: int, activation: nn.Module, classes: int) -> None:
         super().__init__(nn.Linear(inputs, width), nn.BatchNorm1d(width), activation)
-        self.register_buffer("sums", torch.zeros(classes, width))
-        self.register_buffer("counts", torch.zeros(classes, 1))
-        self.register_buffer("class_means", torch.zeros(classes, width))
-        self.register_buffer("mean", torch.zeros(width))
+        self.sums: Tensor = nn.Buffer(torch.zeros(classes, width))
+        self.counts: Tensor = nn.Buffer(torch.zeros(classes, 1))
+        self.class_means: Tensor = nn.Buffer(torch.zeros(classes, width))
+        self.mean: Tensor = nn.Buffer(torch.zeros(width))
 
     def remember(self, h_s: Tensor, y_s: Tensor) -> None:
         sums, counts = class_sums(h_s.detach(), y_s, len(self.counts))
@@ -78,12 +73,12 @@ class DRMEA(Method):
     decays_lr = False
     uses_adam = True
 
-    def __init__(self, setup: Setup, *, joint_pass: bool, alignment_weight: Weight) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
+    joint_pass: bool
+    alignment_weight: Weight
+
+    def build(self, setup: Setup) -> None:
         # The distance is divided by d^2, so narrower layers need less weight for the same effect.
-        self.alignment_weight = alignment_weight * (setup.hidden_width / PAPER_WIDTH) ** 2
-        self.classes = setup.classes
+        self.alignment_weight *= (setup.hidden_width / PAPER_WIDTH) ** 2
         self.epoch = 0
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
@@ -110,7 +105,7 @@ class DRMEA(Method):
         for manifold, h, weight in zip(self.manifolds, hidden[1:], STRUCTURE_WEIGHTS, strict=True):
             h_s, h_t = h.chunk(2)
             align = align + grassmann_distance(h_s, h_t)
-            inter = inter + weight * inter_class(h_s, batch.y_s, manifold.mean, self.classes)
+            inter = inter + weight * inter_class(h_s, batch.y_s, manifold.mean, self.setup.classes)
             intra = intra + weight * intra_class(h_t, z_t, manifold.class_means)
             manifold.remember(h_s, batch.y_s)
         return {

@@ -40,13 +40,11 @@ def auxiliary_classification(aux_s: Tensor, y_s: Tensor) -> Tensor:
 class ETN(PlainBottleneck):
     """L = mean_s(w CE) + 2 L_dom(w) + 0.2 H_t + L_ac + 10 L_ad, with w = 1 - d1."""
 
-    def __init__(
-        self, setup: Setup, *, joint_pass: bool, domain_weight: Weight, entropy_weight: Weight
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.domain_weight = domain_weight
-        self.entropy_weight = entropy_weight
+    joint_pass: bool
+    domain_weight: Weight
+    entropy_weight: Weight
+
+    def build(self, setup: Setup) -> None:
         self.discriminator = dropout_discriminator(setup.bottleneck_width, setup.hidden_width)
         self.auxiliary = perceptron(setup.bottleneck_width, setup.hidden_width, setup.classes)
 

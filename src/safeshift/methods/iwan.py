@@ -23,13 +23,11 @@ def importance(d1_s: Tensor) -> Tensor:
 class IWAN(Method):
     """L = CE + 4.5 L_dom,D1 + 3 L_dom,D0(w) + 0.1 H_t. Only D0 is adversarial."""
 
-    def __init__(
-        self, setup: Setup, *, joint_pass: bool, domain_weight: Weight, entropy_weight: Weight
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.domain_weight = domain_weight
-        self.entropy_weight = entropy_weight
+    joint_pass: bool
+    domain_weight: Weight
+    entropy_weight: Weight
+
+    def build(self, setup: Setup) -> None:
         self.d0 = dropout_discriminator(setup.bottleneck_width, setup.hidden_width)
         self.d1 = dropout_discriminator(setup.bottleneck_width, setup.hidden_width)
 

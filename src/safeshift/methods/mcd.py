@@ -25,25 +25,14 @@ class MCD(Method):
 
     decays_lr = False
 
-    def __init__(
-        self,
-        setup: Setup,
-        *,
-        joint_pass: bool,
-        discrepancy_weight: Weight,
-        balance_weight: Weight,
-        feature_updates: Count,
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.eta = discrepancy_weight
-        self.balance_weight = balance_weight
-        self.feature_updates = feature_updates
-        self.frozen = setup.frozen
+    joint_pass: bool
+    discrepancy_weight: Weight
+    balance_weight: Weight
+    feature_updates: Count
 
     @property
     def extractor(self) -> nn.Module:
-        return self.bottleneck if self.frozen else self.backbone
+        return self.bottleneck if self.setup.frozen else self.backbone
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         if not setup.frozen:
@@ -71,14 +60,17 @@ class MCD(Method):
             bal_1, bal_2 = (balance(z) for z in z_t.unbind(1))
             return {"classification": ce_1 + ce_2, "balance": self.balance_weight * (bal_1 + bal_2)}
 
+        def weighted_discrepancy(z_t: Tensor) -> Tensor:
+            return self.discrepancy_weight * discrepancy(*z_t.unbind(1))
+
         def disagree() -> Terms:
             z_s, z_t = logits()
-            return fit(z_s, z_t) | {"disagreement": -self.eta * discrepancy(*z_t.unbind(1))}
+            return fit(z_s, z_t) | {"disagreement": -weighted_discrepancy(z_t)}
 
         def agree() -> Terms:
             # Source rows reach this term only through shared BatchNorm statistics.
             z_t = logits()[1] if self.joint_pass else heads(batch.x_t)
-            return {"discrepancy": self.eta * discrepancy(*z_t.unbind(1))}
+            return {"discrepancy": weighted_discrepancy(z_t)}
 
         yield Phase(lambda: fit(*logits()))
         yield Phase(disagree, trains=self.head)

@@ -26,13 +26,11 @@ def two_layer_head(setup: Setup) -> nn.Module:
 class MDD(Method):
     """L = CE + the margin disparity of an adversarial head that reads R(f)."""
 
-    def __init__(
-        self, setup: Setup, *, joint_pass: bool, margin: Positive, reversal: Weight
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.margin = margin
-        self.reversal = reversal
+    joint_pass: bool
+    margin: Positive
+    reversal: Weight
+
+    def build(self, setup: Setup) -> None:
         self.adversary = two_layer_head(setup)
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:

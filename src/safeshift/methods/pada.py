@@ -1,7 +1,7 @@
 """PADA: Cao et al., "Partial Adversarial Domain Adaptation", ECCV 2018."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from safeshift.kinds import Count
 from safeshift.methods.parts.base import Batch, PlainBottleneck, Setup, Terms, both
@@ -30,14 +30,12 @@ def weighted_terms(z_s: Tensor, y_s: Tensor, d: Tensor, g: Tensor) -> Terms:
 class PADA(PlainBottleneck):
     """DANN, with each source class weighted by g, its mean probability over the whole target."""
 
-    g: Tensor
+    joint_pass: bool
+    periods: Count
 
-    def __init__(self, setup: Setup, *, joint_pass: bool, periods: Count) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.periods = periods
+    def build(self, setup: Setup) -> None:
         self.discriminator = dropout_discriminator(setup.bottleneck_width, setup.hidden_width)
-        self.register_buffer("g", torch.ones(setup.classes))
+        self.g: Tensor = nn.Buffer(torch.ones(setup.classes))
 
     def before_step(self, step: int, survey: Survey) -> None:
         if survey.begins_period(step, self.periods):

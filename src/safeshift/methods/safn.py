@@ -27,13 +27,9 @@ class SAFN(Method):
 
     decays_lr = False
 
-    def __init__(
-        self, setup: Setup, *, joint_pass: bool, norm_weight: Weight, entropy_weight: Weight
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.norm_weight = norm_weight
-        self.entropy_weight = entropy_weight
+    joint_pass: bool
+    norm_weight: Weight
+    entropy_weight: Weight
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         width = setup.hidden_width

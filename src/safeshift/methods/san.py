@@ -40,13 +40,12 @@ def selective_domain_loss(discriminators: Network, f: Tensor, z: Tensor, c: floa
 class SAN(PlainBottleneck):
     """L = CE + sum_k L_dom,k + 0.2 * the mean entropy of all rows"""
 
-    def __init__(
-        self, setup: Setup, *, joint_pass: bool, entropy_weight: Weight, discriminator_width: Count
-    ) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.entropy_weight = entropy_weight
-        k, width = setup.classes, discriminator_width
+    joint_pass: bool
+    entropy_weight: Weight
+    discriminator_width: Count
+
+    def build(self, setup: Setup) -> None:
+        k, width = setup.classes, self.discriminator_width
         self.discriminators = nn.Sequential(
             *(LinearPerClass(k, setup.bottleneck_width, width), nn.ReLU(), Dropout()),
             *(LinearPerClass(k, width, width), nn.ReLU(), Dropout()),

@@ -36,24 +36,14 @@ def cluster_labels(f_t: Tensor, z_t: Tensor, more_rows_than: float) -> Tensor:
 class SHOT(Method):
     """Train on the source. Then fix the head, and minimise H_t - H(mean p) + 0.3 CE(clusters)."""
 
-    labels: Tensor
+    epochs: Count
+    diversity_weight: Weight
+    cluster_weight: Weight
+    more_rows_than: Weight
 
-    def __init__(
-        self,
-        setup: Setup,
-        *,
-        epochs: Count,
-        diversity_weight: Weight,
-        cluster_weight: Weight,
-        more_rows_than: Weight,
-    ) -> None:
-        super().__init__(setup)
-        self.epochs = epochs
-        self.diversity_weight = diversity_weight
-        self.cluster_weight = cluster_weight
-        self.more_rows_than = more_rows_than
+    def build(self, setup: Setup) -> None:
         self.on_target, self.stage_progress = False, 0.0
-        self.register_buffer("labels", torch.zeros(0, dtype=torch.long))
+        self.labels: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.long))
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         width = setup.bottleneck_width

@@ -3,17 +3,15 @@
 from torch.nn import functional as F
 
 from safeshift.kinds import Probability
-from safeshift.methods.parts.base import Batch, Method, Setup, Terms, both
+from safeshift.methods.parts.base import Batch, Method, Terms, both
 from safeshift.methods.parts.losses import pseudo_label_loss
 
 
 class ST(Method):
     """L = CE + mean_t [max p > threshold] * -log p[argmax p]"""
 
-    def __init__(self, setup: Setup, *, joint_pass: bool, threshold: Probability) -> None:
-        super().__init__(setup)
-        self.joint_pass = joint_pass
-        self.threshold = threshold
+    joint_pass: bool
+    threshold: Probability
 
     def loss(self, batch: Batch) -> Terms:
         z_s, z_t = both(self, batch.x_s, batch.x_t, self.joint_pass).chunk(2)

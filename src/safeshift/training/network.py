@@ -1,6 +1,5 @@
 """Building a run's network."""
 
-import importlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +8,11 @@ from torch import Tensor, nn
 
 from safeshift.methods.parts.base import Method, Setup
 from safeshift.models.backbones import build_backbone, moved
+from safeshift.registry import method_class
 from safeshift.specs import Design
 from safeshift.training.checkpoint import size_buffers
 from safeshift.training.device import precision_of, seed_torch
 from safeshift.training.feed import Feed
-
-
-def method_class(name: str) -> type[Method]:
-    module = importlib.import_module(f"safeshift.methods.{name}")
-    classes = [value for value in vars(module).values() if isinstance(value, type)]
-    return next(c for c in classes if issubclass(c, Method) and c.__module__ == module.__name__)
 
 
 def build_method(design: Design, feed: Feed, weights: Path | None = None) -> Method:

@@ -5,7 +5,7 @@ from itertools import permutations
 
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.errors import SafeshiftError
-from safeshift.workflow.method_files import is_fitted
+from safeshift.registry import traits
 from safeshift.workflow.params import Params, Recipe
 
 Task = tuple[str, str]
@@ -52,7 +52,7 @@ def with_unadapted(rows: Rows) -> Rows:
     """A method that has an unadapted model of its own never appears without it."""
     both = {}
     for row, recipe in rows.items():
-        if is_fitted(recipe.method):
+        if traits(recipe.method).has_unadapted:
             both[f"{row}_unadapted"] = replace(recipe, unadapted=True)
         both[row] = recipe
     return both

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from safeshift.code import code_of
 from safeshift.data.cohort import CACHE, Cohort, Labels, is_intact
 from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.data.pretrained import remembered_interpolation, weights_path
@@ -14,7 +15,6 @@ from safeshift.data.store import RowStore
 from safeshift.files import file_digest, key_of, read_cached_json, read_json, write_json
 from safeshift.specs import Inputs
 from safeshift.workflow.artifacts import adopt, shared_pin
-from safeshift.workflow.code import code_keys
 from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.params import Params
 
@@ -52,7 +52,7 @@ class Domain:
 
     @cached_property
     def reader_code(self) -> dict[str, str]:
-        return code_keys(type(self.data_set).__module__, "safeshift.data.labels")
+        return code_of(type(self.data_set).__module__, "safeshift.data.labels")
 
     @cached_property
     def pulled_pin(self) -> Path:
@@ -95,7 +95,7 @@ class Domain:
 
     @cached_property
     def pixels(self) -> RowStore:
-        code = code_keys("safeshift.data.images")
+        code = code_of("safeshift.data.images")
         key = key_of(self.model.image_size, self.data_set.channels, self.interpolation, code)
         return RowStore(self.folder / f"pixels-{key}")
 
@@ -106,7 +106,7 @@ class Domain:
             return self.pixels
         model = self.model
         network = model.backbone, self.backbone_sha256, model.crop, model.feature_precision
-        key = key_of(self.pixels.folder.name, network, code_keys("safeshift.training.embed"))
+        key = key_of(self.pixels.folder.name, network, code_of("safeshift.training.embed"))
         return RowStore(self.folder / f"features-{key}")
 
     @cached_property
@@ -121,7 +121,7 @@ class Domain:
     def pin_path(self) -> Path:
         if not self.is_here:
             return self.pulled_pin
-        code = code_keys("safeshift.data.preprocess")
+        code = code_of("safeshift.data.preprocess")
         stamps = self.label_table.name, self.data_set.image_stamps()
         return (
             self.pixels.folder / f"pin-{key_of(stamps, self.params.skip_broken_images, code)}.json"
@@ -211,7 +211,7 @@ class Domain:
         if not self.is_here or self.is_intact():
             return backbone
         request = {
-            "code": code_keys("safeshift.data.preprocess"),
+            "code": code_of("safeshift.data.preprocess"),
             "table": str(self.label_table),
             "size": self.model.image_size,
             "interpolation": self.interpolation,
@@ -255,7 +255,7 @@ class Domain:
         if self.store.is_complete(self.cohort.key):
             return []
         request = {
-            "code": code_keys("safeshift.training.embed"),
+            "code": code_of("safeshift.training.embed"),
             "pixels": asdict(Inputs(self.cohort, self.pixels.folder.as_posix())),
             "features": str(self.store.folder),
             "model": asdict(self.model),

@@ -12,11 +12,11 @@ from safeshift.data.labels import binarize
 from safeshift.data.protocols import PROTOCOLS, TRAINED_AS
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, key_of
+from safeshift.registry import traits
 from safeshift.specs import Design, ModelSettings
 from safeshift.workflow import catalog
 from safeshift.workflow.cells import Cell
 from safeshift.workflow.domains import Domain
-from safeshift.workflow.method_files import is_fitted
 from safeshift.workflow.study import Study, sees_target
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def estimate(study: Study, clock: "Stopwatch") -> Estimate:
         sources, predicted = images_of(source), sum(images_of(d, cell.problem) for d in targets)
         passes = predicted + training.source_holdout * sources
         passes += training.snapshots * (sources + 2 * predicted)
-        passes += is_fitted(recipe.method) * (sources + 2 * predicted)
+        passes += traits(recipe.method).has_unadapted * (sources + 2 * predicted)
         seconds += costs.fixed_seconds + training.steps * costs.step_seconds
         seconds += passes * costs.image_seconds
         logits = classes * predicted * (BYTES_PER_LOGIT + 4 * training.snapshots)

@@ -1,13 +1,20 @@
 """A report's manifest: all that its builder may read."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from safeshift.code import code_of
+from safeshift.files import file_digest, key_of
 from safeshift.workflow.catalog import REPORTS, Report
 from safeshift.workflow.cells import PAPER_TASKS, Cell, method_rows
 from safeshift.workflow.changes import changed_settings
-from safeshift.workflow.code import report_code
 from safeshift.workflow.study import Study
+
+
+def report_code(module: str) -> str:
+    resources = sorted((Path(__file__).parents[1] / "reporting" / "resources").glob("*.*"))
+    return key_of(code_of(module, "safeshift.reporting.build"), list(map(file_digest, resources)))
 
 
 def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Any
 from safeshift.data.object_sets import DIGITS, OBJECT_SETS, ObjectSet
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.errors import SafeshiftError
+from safeshift.registry import traits
 from safeshift.workflow import cells
 from safeshift.workflow.cells import Cell, Task, with_unadapted
-from safeshift.workflow.method_files import is_fitted
 from safeshift.workflow.params import Case, Params, Recipe
 
 # Each row's name, with the entry of `partial_methods` and the changes that make it.
@@ -150,7 +150,7 @@ def safety(params: Params) -> list[Cell]:
     """Every row beside its baseline: on the findings, and under every protocol of every set."""
 
     def with_baseline(rows: list[str], case: Case | None) -> list[str]:
-        has_own = all(is_fitted(params.recipe(row, case).method) for row in rows)
+        has_own = all(traits(params.recipe(row, case).method).has_unadapted for row in rows)
         return rows if has_own else ["source_only", *rows]
 
     x_ray_rows = cells.method_rows(params, *with_baseline(params.listed_rows, None))

@@ -3,12 +3,22 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+)
 
+from safeshift import kinds
 from safeshift.data.findings import FINDINGS
 from safeshift.data.labels import LabelPolicy
 from safeshift.data.object_sets import OBJECT_DOMAINS, OBJECT_SETS, REAL_SETS
@@ -17,8 +27,8 @@ from safeshift.data.sets.registry import BUILT_IN, DEMO_DOMAINS, HOSPITALS, OwnH
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.scores import EvaluationSettings
 from safeshift.kinds import Count, Fraction, Positive, Weight
+from safeshift.registry import method_names, traits
 from safeshift.specs import SMALL_BACKBONE, ModelSettings, TrainingSettings
-from safeshift.workflow.method_files import method_names, options_model
 
 PARAMS_FILE = Path("params.yaml")
 TRAINING_KEYS = {field.name for field in fields(TrainingSettings)}
@@ -213,6 +223,15 @@ class Params(Section):
             key = str((problem := error.errors()[0])["loc"][-1])
             place = origins.get(key, f"{'partial_' * bool(case)}methods.{row}")
             raise refusal([f"{place}.{key}: {told(problem)}"]) from None
+
+
+@cache
+def options_model(method: str) -> type[BaseModel]:
+    options: dict[str, Any] = {
+        name: (kind, *(default or [...]))
+        for name, (kind, *default) in traits(method).options.items()
+    }
+    return create_model(method, __base__=Section, __module__=kinds.__name__, **options)
 
 
 def require(name: str, known: Iterable[str], place: str, complaint: str) -> None:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from safeshift.code import code_of
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.progress import say
@@ -14,7 +15,6 @@ from safeshift.specs import Inputs
 from safeshift.workflow.artifacts import ARTIFACTS, adopt
 from safeshift.workflow.catalog import PAGE, REPORTS, STUDIES, Report, study_reports
 from safeshift.workflow.cells import Cell
-from safeshift.workflow.code import code_keys
 from safeshift.workflow.domains import Domain
 from safeshift.workflow.jobs import request_path, was_built_from, write_request
 from safeshift.workflow.manifests import describe
@@ -193,7 +193,7 @@ class Planner:
         needs = [*self.need_predictions(cell), *(job for d in domains for job in d.input_jobs)]
         target = self.study.target(cell)
         request = run.request([target.inputs]) | {
-            "code": run.identity["code"] | code_keys(f"safeshift.training.{analysis}"),
+            "code": run.identity["code"] | code_of(f"safeshift.training.{analysis}"),
             "analysis": analysis,
             "labels": asdict(target.labels),
             "result": str(path),

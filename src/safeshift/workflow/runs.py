@@ -9,9 +9,9 @@ from typing import Any
 from safeshift.data.findings import FINDINGS
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.files import key_of
+from safeshift.registry import run_code
 from safeshift.run_folder import RunFolder
 from safeshift.specs import Inputs, RunSpec
-from safeshift.workflow.code import run_code
 from safeshift.workflow.jobs import RESULTS
 
 NETWORK = [("model",), ("backbone_sha256",)]

@@ -5,20 +5,20 @@ from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from safeshift.code import code_of
 from safeshift.data.findings import FINDINGS
 from safeshift.data.object_sets import DIGITS, OBJECT_DOMAINS
 from safeshift.data.protocols import TRAINED_AS
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
+from safeshift.registry import traits
 from safeshift.run_folder import RunFolder
 from safeshift.specs import RunSpec
 from safeshift.workflow import cells, object_cells
 from safeshift.workflow.artifacts import ARTIFACTS
 from safeshift.workflow.cells import Cell
-from safeshift.workflow.code import code_keys
 from safeshift.workflow.domains import Domain, Side
 from safeshift.workflow.jobs import Jobs
-from safeshift.workflow.method_files import adapts, is_fitted
 from safeshift.workflow.params import Case, Params, Recipe
 from safeshift.workflow.runs import Run, Stored, differences, stored_runs
 
@@ -108,7 +108,9 @@ class Study:
         recipe, domain = cell.recipe, self.domain(cell.source)
         source = domain.as_source(cell.problem)
         target = self.domain(cell.target).as_target(cell.problem)
-        related = FINDINGS if is_fitted(recipe.method) and not cell.is_object_task else ()
+        related = (
+            FINDINGS if traits(recipe.method).has_unadapted and not cell.is_object_task else ()
+        )
         spec = RunSpec(
             method=recipe.method,
             options=recipe.options,
@@ -129,7 +131,7 @@ class Study:
         return self.aggregate_path(cell, "scores", *causes)
 
     def analysis_path(self, cell: Cell, analysis: str) -> Path:
-        return self.aggregate_path(cell, analysis, code_keys(f"safeshift.training.{analysis}"))
+        return self.aggregate_path(cell, analysis, code_of(f"safeshift.training.{analysis}"))
 
     def aggregate_path(self, cell: Cell, kind: str, *causes: object) -> Path:
         folder, target = self.run(cell).folder, self.target(cell)
@@ -173,11 +175,15 @@ class Study:
 
 def sees_target(cell: Cell) -> bool:
     """If not, one run serves every target."""
-    return adapts(cell.recipe.method) or cell.recipe.training.snapshots > 0 or cell.is_object_task
+    return (
+        traits(cell.recipe.method).adapts
+        or cell.recipe.training.snapshots > 0
+        or cell.is_object_task
+    )
 
 
 def scoring_code(cell: Cell) -> dict[str, str]:
-    return code_keys(f"safeshift.evaluation.{'class_scores' if cell.is_object_task else 'scores'}")
+    return code_of(f"safeshift.evaluation.{'class_scores' if cell.is_object_task else 'scores'}")
 
 
 def unprepared(domains: list[str]) -> SafeshiftError:

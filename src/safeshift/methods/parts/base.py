@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -59,20 +60,27 @@ class Group:
 class Method(nn.Module):
     """Backbone, bottleneck and head. A subclass adds its modules and states its loss.
 
-    The keyword-only arguments of a subclass's `__init__` are its options in params.yaml.
+    Its options in params.yaml are its annotated attributes, or else the keyword-only arguments
+    of its `__init__`.
     """
 
     adapts = True  # False: it sees no target, and one run serves every target
+    reads_other_findings = False  # of the source
     decays_lr = True
     uses_adam = False
     crops_target_at_random = True
     varies_batch_size = False  # True: the backbone is compiled once for every size
     extra_source_share = 0.0  # of b, drawn as `x_extra`
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, **options: Any) -> None:
         super().__init__()
-        self.backbone = setup.backbone
+        vars(self).update(options)
+        self.setup, self.backbone = setup, setup.backbone
         self.bottleneck, self.head = self.layers(setup)
+        self.build(setup)
+
+    def build(self, setup: Setup) -> None:
+        """Add any further modules and buffers."""
 
     def layers(self, setup: Setup) -> tuple[nn.Module, nn.Module]:
         """The bottleneck and the head."""

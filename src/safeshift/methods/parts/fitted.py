@@ -21,6 +21,7 @@ class Evidence:
 
 
 class Fitted(Method):
+    reads_other_findings = True
     trains_backbone = False  # True runs the loop first, on the source alone
 
     def fit(self, evidence: Evidence) -> Tensor:
