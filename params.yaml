@@ -213,6 +213,7 @@ presets:
       gpus: 1 # this and the next two are requests to a cluster
       mem_mb: 2000
       minutes: 10
+      runs_per_job: 40 # at most, of those that read the same domains; a job starts torch once
 
   frozen: # real images, on a pretrained backbone's features: a laptop
     model:
@@ -245,7 +246,7 @@ presets:
       csdn: {lr: 0.001}
       ba3us: {lr: 0.002, periods: 5}
       shot: {lr: 0.01}
-    resources: {threads: 1, gpu_slots: 4, gpus: 1, mem_mb: 8000, minutes: 30}
+    resources: {threads: 1, gpu_slots: 4, gpus: 1, mem_mb: 8000, minutes: 30, runs_per_job: 40}
 
   paper: # real images, fine-tuned as in the papers: a GPU
     model:
@@ -276,4 +277,4 @@ presets:
       ba3us: {steps: 2000}
       shot: {lr: 0.01, steps: 3000}
       bifine: {steps: 1000}
-    resources: {threads: 4, gpu_slots: 1, gpus: 1, mem_mb: 16000, minutes: 240}
+    resources: {threads: 4, gpu_slots: 1, gpus: 1, mem_mb: 16000, minutes: 240, runs_per_job: 1}

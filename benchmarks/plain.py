@@ -13,7 +13,7 @@ from torchvision import transforms
 
 from benchmarks.workload import FEATURE_BATCH, FEATURE_WIDTH
 from safeshift.models.layers import dense, discriminator, reverse_gradient
-from safeshift.training.feed import PIXELS_PER_BATCH
+from safeshift.models.loader import PIXELS_PER_BATCH
 
 NORMALISE = [
     transforms.ToTensor(),

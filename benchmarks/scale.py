@@ -16,14 +16,20 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from safeshift.data.cohort import CACHE, Cohort, Labels
-from safeshift.data.preprocess import preprocess
-from safeshift.data.sets.registry import OwnHospital, open_data_set
-from safeshift.data.store import RowStore
-from safeshift.files import read_json, write_json
+from safeshift.data.cohort import CACHE
+from safeshift.data.domain import Domain, Task
+from safeshift.data.fingerprint import Fingerprint
+from safeshift.data.labels import LabelPolicy, binarize
+from safeshift.data.sets.registry import OwnHospital, Whereabouts
+from safeshift.files import from_json, read_json, write_json
+from safeshift.image_cache import ImageCache
+from safeshift.run_folder import Inputs, RunFolder, RunSpec
+from safeshift.specs import Config, ModelSettings, TrainingSettings
+from safeshift.workflow.preprocess import preprocess
 
 SIDE = 256
-STORE = RowStore(CACHE / "site" / "pixels")
+MODEL = ModelSettings("small", False, False, SIDE, 224, True, 256, 1024)
+IMAGES = ImageCache(CACHE / "site", MODEL, 1, "bilinear", None)
 
 
 def generate(count):
@@ -39,56 +45,41 @@ def generate(count):
 
 
 def decode_all():
-    from safeshift.data.labels import LabelPolicy, binarize
-
-    site = open_data_set("site", Path(), {"site": OwnHospital("site.csv")})
+    site = Whereabouts("site", Path(), OwnHospital("site.csv")).open()
     labels = binarize(site.read(), LabelPolicy("positive", "negative", "all", False))
-    write_json(Path("pin.json"), preprocess(site, labels, STORE, SIDE, False, os.cpu_count()))
+    write_json(Path("site.json"), preprocess(site, labels, IMAGES, os.cpu_count()))
 
 
 def train_a_run():
     from benchmarks.ours import PARAMS
-    from safeshift.run_folder import RunFolder
-    from safeshift.specs import Inputs, ModelSettings, RunSpec, TrainingSettings
     from safeshift.training.device import choose_device
     from safeshift.training.run import train
 
-    pin = read_json(Path("pin.json"))
-    inputs = Inputs(Cohort("site", pin["cohort"]), str(STORE.folder))
-    model = ModelSettings(
-        **PARAMS["presets"]["paper"]["model"] | {"backbone": "small", "pretrained": False}
-    )
+    split = from_json(Fingerprint, read_json(Path("site.json"))).splits["edema"]
+    inputs = Inputs(split.cohort, IMAGES.store.folder)
     training = replace(TrainingSettings(**PARAMS["training"]), steps=30, source_holdout=0.002)
-    labels = Labels("site", pin["findings"]["edema"]["labels"])
-    spec = RunSpec("dann", {"joint_pass": True}, 0, 2, model, training, inputs, labels, inputs)
+    spec = RunSpec(
+        "dann", {"joint_pass": True}, MODEL, training, 0, 2, inputs, split.labels, inputs
+    )
     train(spec, RunFolder(Path("run")), choose_device(os.cpu_count()), 300, {})
 
 
 def fit_safe(targets):
     from benchmarks.ours import PARAMS
-    from safeshift.specs import Design, ModelSettings, TrainingSettings
-    from safeshift.training.batches import Pool
     from safeshift.training.device import choose_device
-    from safeshift.training.feed import Feed
-    from safeshift.training.learn import Learner, Source, predict
+    from safeshift.training.trainer import Trainer
 
-    random, device = np.random.default_rng(0), choose_device(os.cpu_count())
-    model, means = (
-        ModelSettings(**PARAMS["presets"]["frozen"]["model"]),
-        random.random((31, 384), np.float32),
-    )
-    y_s, y_t = np.arange(3000) % 31, np.arange(targets) % 10
+    random = np.random.default_rng(0)
+    means, y_s = random.random((31, 384), np.float32), np.arange(3000) % 31
     source, target = (
-        Feed(means[y] + random.random((len(y), 384), np.float32), model, device) for y in (y_s, y_t)
+        Domain("", means[y] + random.random((len(y), 384), np.float32), pd.Series(range(len(y))))
+        for y in (y_s, np.arange(targets) % 10)
     )
-    design = Design(
-        "safe", {"train_backbone": False}, 0, 31, model, TrainingSettings(**PARAMS["training"])
-    )
-    rows = np.arange(targets)
-    learner = Learner(design, Source("", source, y_s, pd.Series(range(3000))), Pool(target, rows))
-    learner.finish()
-    assert learner.method.trust == 1, "it fell back, so the adaptation was not measured"
-    predict(learner.method, design, target, rows, learner.shift, "the target")
+    model, training = replace(MODEL, frozen=True), TrainingSettings(**PARAMS["training"])
+    config = Config("safe", {"train_backbone": False}, model, training, 0)
+    fit = Trainer(Task(source, y_s, 31, target), config, choose_device(os.cpu_count())).fit()
+    assert fit.method.trust == 1, "it fell back, so the adaptation was not measured"
+    fit.predictors["adapted"].logits(target)
 
 
 def watched(work, *arguments):

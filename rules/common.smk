@@ -30,11 +30,16 @@ def targets():
     return set(workflow.dag_settings.targets) - {"all"} or PARAMS.reports
 
 
+def cores():
+    """A dry run need not say how many."""
+    return workflow.resource_settings.cores or 1
+
+
 with plain_errors():
     PARAMS = validate(config)
     LISTED = catalog.listed(PARAMS)
     GROUPS = catalog.groups(PARAMS)
-    PLANNER = Planner(PARAMS, targets)  # does nothing until a rule asks it
+    PLANNER = Planner(PARAMS, targets, cores)  # does nothing until a rule asks it
 RESOURCES = PARAMS.active.resources
 
 # Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this one.

@@ -12,7 +12,7 @@ rule labels:
 
 
 rule preprocess:
-    """Decode each image once, and pin the data by their hashes."""
+    """Decode each image once, and fingerprint the data."""
     input:
         needs("preprocess"),
         request=request("preprocess"),
@@ -29,7 +29,7 @@ rule preprocess:
 
 
 checkpoint prepared:
-    """A report's data are read and pinned. None of its runs is planned, let alone trained, before this."""
+    """A report's data are read and hashed. None of its runs is planned, let alone trained, before this."""
     localrule: True
     input:
         needs("prepared"),

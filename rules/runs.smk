@@ -8,8 +8,12 @@ def after_earlier_submissions(wildcards):
     return wait_for_earlier(wildcards.job) if submitting else ""
 
 
+def minutes(step):
+    return lambda wildcards: RESOURCES.minutes * jobs.runs_in(step, wildcards.job)
+
+
 rule train:
-    """Train one method on one task with one seed, and predict the target."""
+    """Train some runs that read the same domains, each on its own, and predict their targets."""
     input:
         needs("train"),
         request=request("train"),
@@ -21,7 +25,7 @@ rule train:
     resources:
         gpu=RESOURCES.gpus,
         mem_mb=RESOURCES.mem_mb,
-        runtime=RESOURCES.minutes,
+        runtime=minutes("train"),
         slurm_extra=after_earlier_submissions,
     params:
         gpu_slots=RESOURCES.gpu_slots,
@@ -39,6 +43,11 @@ use rule train as predict with:
         marker("predict"),
     log:
         log_of("predict"),
+    resources:
+        gpu=RESOURCES.gpus,
+        mem_mb=RESOURCES.mem_mb,
+        runtime=minutes("predict"),
+        slurm_extra=after_earlier_submissions,
 
 
 rule embed:
@@ -79,7 +88,7 @@ rule analyse:
 
 
 rule evaluate:
-    """Score the runs of one task. Training is never told the target's labels."""
+    """Score the runs of one source and target. Training is never told the target's labels."""
     localrule: True
     input:
         needs("evaluate"),

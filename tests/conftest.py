@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from safeshift.run_folder import open_domain
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -14,6 +16,7 @@ os.environ["SAFESHIFT_DEVICE"] = "cpu"
 def scratch(tmp_path, monkeypatch):
     """An empty working directory, since caches and results have relative paths."""
     monkeypatch.chdir(tmp_path)
+    open_domain.cache_clear()
     return tmp_path
 
 

@@ -5,16 +5,14 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
-from safeshift.training.batches import Pool
 from safeshift.training.device import choose_device
-from safeshift.training.feed import Feed
-from safeshift.training.learn import Learner, Source
 from safeshift.training.loop import take_step
 from safeshift.training.optimiser import Optimiser
+from safeshift.training.run import task_of
+from safeshift.training.trainer import Trainer
 
 from support.shift import CPU, FROZEN, METHODS, MODEL, Shift, interrupt_at
 
@@ -72,12 +70,10 @@ def test_resnet_50_resumes_to_the_same_bytes(method, gpu, monkeypatch):
 def test_only_linear_algebra_makes_a_step_wait_for_the_gpu(method, gpu):
     shift = Shift()
     spec = shift.spec(method, mixed_precision=True)
-    source, target = (Feed.open(inputs, MODEL, gpu) for inputs in (shift.source, shift.target))
-    source = Source("source", source, shift.source_labels.read(), pd.Series(range(60)))
-    learner = Learner(spec, source, Pool(target, np.arange(40)))
-    network, batches = learner.method, learner.batches()
+    trainer = Trainer(task_of(spec), spec, gpu)
+    network, batches = trainer.method, trainer.batches()
     optimiser = Optimiser(network, spec.training)
-    network.before_step(0, learner.survey)
+    network.before_step(0, trainer.survey)
     take_step(network, optimiser, batches[0])
     torch.cuda.set_sync_debug_mode("warn")
     try:

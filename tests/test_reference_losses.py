@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from safeshift.evaluation import softmax, validators
+from safeshift.evaluation import validators
 from safeshift.methods import (
     ba3us,
     bifine,
@@ -32,11 +32,8 @@ from safeshift.methods.parts import curriculum, losses, reweighting, schedules
 from safeshift.methods.parts.base import Batch
 from safeshift.models.layers import reverse_gradient
 
-from support.shift import METHODS
-
 REFERENCE = json.loads(Path(__file__).with_name("reference_losses.json").read_text())
-OTHERS = "shared", "iwcv", "dev", "validators", "class_ami"
-CASES = [case for case in REFERENCE["cases"] if case["method"] in (*METHODS, *OTHERS)]
+CASES = REFERENCE["cases"]
 
 
 def two_logits(z):
@@ -147,7 +144,7 @@ def check_drmea_grassmann(features_s, features_t):
 
 def check_drmea_structure(features_s, labels_s, source_mean, features_t, logits_t, class_means):
     return {
-        "inter": drmea.inter_class(features_s, labels_s, source_mean, classes=3),
+        "inter": drmea.inter_class(features_s, labels_s, source_mean, len(class_means)),
         "intra": drmea.intra_class(features_t, logits_t, class_means),
     }
 
@@ -216,7 +213,9 @@ def check_bifine_weights(centroids, features_t, aux_logits_s, labels_s):
 
 
 def check_bifine_centroids(centroids, features_s, labels_s, momentum):
-    c, seen = bifine.moved_centroids(centroids, torch.ones(3, 1).bool(), features_s, labels_s)
+    c, seen = bifine.moved_centroids(
+        centroids, torch.ones(len(centroids), 1).bool(), features_s, labels_s
+    )
     return {"centroids": c, "ssd": bifine.separation(c, seen, "mean")}
 
 
@@ -248,7 +247,7 @@ def check_dev_risk(**inputs):
 
 
 def check_validator_scores(logits_t, temperature):
-    p = softmax.softmax(array(logits_t))
+    p = array(logits_t.softmax(1))
     scores = {name: getattr(validators, name)(p) for name in ("infomax", "bnm", "snd")}
     return scores | {"entropy": -validators.mean_entropy(p)}
 

@@ -6,9 +6,11 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from safeshift.errors import SafeshiftError
 
@@ -61,7 +63,30 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    write_text(path, json.dumps(value, indent=1, allow_nan=False, default=as_json) + "\n")
+
+
+def as_json(value: Any) -> Any:
+    if isinstance(value, Path):
+        return value.as_posix()
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def from_json(kind: Any, value: Any) -> Any:
+    """Undoes `as_json`, by the types of a dataclass's fields. Training runs without pydantic."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if value is None:
+        return None
+    if is_dataclass(kind) and isinstance(kind, type):
+        types = {field.name: field.type for field in fields(kind)}
+        return kind(**{name: from_json(types[name], item) for name, item in value.items()})
+    if origin is dict:
+        return {name: from_json(inner[1], item) for name, item in value.items()}
+    if origin in (list, tuple):
+        return origin(from_json(inner[0], item) for item in value)
+    if origin is UnionType:  # with None
+        return from_json(inner[0], value)
+    return Path(value) if kind is Path else value
 
 
 def read_json(path: Path) -> Any:
@@ -82,4 +107,5 @@ def file_digest(path: Path | str) -> str:
 
 def key_of(*values: Any) -> str:
     """A short name that changes whenever one of the JSON values does."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:KEY_LENGTH]
+    text = json.dumps(values, sort_keys=True, default=as_json)
+    return hashlib.sha256(text.encode()).hexdigest()[:KEY_LENGTH]

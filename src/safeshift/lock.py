@@ -12,6 +12,7 @@ from safeshift.code import Code
 from safeshift.files import key_of, read_json
 
 LOCK = Path(__file__).with_name("lock.json")
+FEATURES = "frozen features"
 SHARED = "shared code"  # its version stands in for that of a method that the lock does not know
 
 

@@ -1,10 +1,12 @@
 """Progress on standard error: a bar in a terminal, a line now and then in a log."""
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+Item = TypeVar("Item")
 
 LOG_LINE = "{desc}: {n}/{total} {unit} [{elapsed} gone, {remaining} left]"
 
@@ -15,18 +17,18 @@ class LogLines(tqdm):  # type: ignore[type-arg]
         return lambda line: say(line) if line else None
 
 
-def progress(task: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
-    counts: dict[str, Any] = {
-        "desc": task,
-        "total": total,
-        "unit": unit,
-        "initial": initial,
-    }
+def progress(task: str, total: int | None, unit: str, **more: Any) -> "tqdm[Any]":
+    """Silent if the task has no name."""
+    more |= {"desc": task, "total": total, "unit": unit, "disable": not task}
     if sys.stderr.isatty():
-        return tqdm(**counts)
+        return tqdm(**more)
     return LogLines(
-        **counts, mininterval=10, bar_format=None if total is None else LOG_LINE, leave=False
+        **more, mininterval=10, bar_format=None if total is None else LOG_LINE, leave=False
     )
+
+
+def counted(items: Iterable[Item], task: str, total: int, unit: str = "images") -> Iterable[Item]:
+    return progress(task, total, unit, iterable=items)
 
 
 def say(message: str) -> None:

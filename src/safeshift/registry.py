@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from safeshift.methods.parts.base import Method
 
 ENTRY_POINTS = "safeshift.methods"
-TRAINING = ("safeshift.training.run", "safeshift.training.embed")
+TRAINING = ("safeshift.training.run", "safeshift.models.embed")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
-"""Everything that decides the outcome of one training run, as plain data."""
+"""Settings as plain data, which training reads without pydantic."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from safeshift.data.cohort import Cohort, Labels
-from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Weight
+from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Probability, Weight
 
 SMALL_BACKBONE = "small"
 
@@ -38,52 +37,20 @@ class TrainingSettings:
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """A cohort's pixels or frozen features. Training sees a target through this alone."""
-
-    cohort: Cohort
-    store: str  # the cache's folder, named after all that decides its rows
-    holdout: float = 0.0  # the share of a target's patients that is scored and not adapted on
-
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> "Inputs":
-        return cls(Cohort(**value["cohort"]), value["store"], value["holdout"])
-
-
-@dataclass(frozen=True)
-class Design:
-    """A network and how it is trained, whatever the data."""
+class Config:
+    """A method, its network and how it is trained, whatever the data."""
 
     method: str
     options: dict[str, Any]
-    seed: int
-    classes: int
     model: ModelSettings
     training: TrainingSettings
+    seed: int
 
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> Self:
-        nested: dict[str, Any] = {
-            "model": ModelSettings(**value["model"]),
-            "training": TrainingSettings(**value["training"]),
-        }
-        return cls(**value | nested)
+    def __hash__(self) -> int:
+        return hash((self.method, self.training, self.seed))
 
 
 @dataclass(frozen=True)
-class RunSpec(Design):
-    source: Inputs
-    source_labels: Labels
-    target: Inputs | None  # None if the run neither adapts nor takes snapshots
-    related_labels: tuple[Labels, ...] = ()  # the source's other findings, if the method uses them
-    backbone_sha256: str | None = None  # of the pretrained weights
-
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> Self:
-        nested: dict[str, Any] = {
-            "source": Inputs.from_json(value["source"]),
-            "source_labels": Labels(**value["source_labels"]),
-            "target": value["target"] and Inputs.from_json(value["target"]),
-            "related_labels": tuple(Labels(**other) for other in value.get("related_labels", ())),
-        }
-        return super().from_json(value | nested)
+class EvaluationSettings:
+    sensitivity: Probability
+    resamples: Count

@@ -22,7 +22,7 @@ def offline(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_and_quick(monkeypatch):
-    monkeypatch.setattr("safeshift.adapting.designs.SIZES", {"test_resnet": 32, "small": 16})
+    monkeypatch.setattr("safeshift.adapting.configs.SIZES", {"test_resnet": 32, "small": 16})
     monkeypatch.setattr("safeshift.adapting.sites.SAMPLE", 12)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     torch.set_num_threads(1)

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit as sigmoid
 
 from safeshift import SafeshiftError, evaluate
 from safeshift.adapting.audit import audit_size
 from safeshift.adapting.cells import as_text, as_typed
 from safeshift.evaluation.calibration import calibrate
-from safeshift.evaluation.metrics import sigmoid
 
 from support.sites import drawing, save
 

@@ -62,7 +62,7 @@ def test_one_command_at_a_time_writes_a_folder_and_a_killed_one_leaves_nothing(o
     command = [sys.executable, "-m", "safeshift", "adapt", "source", "target", "--out", "out"]
     with subprocess.Popen([*command, "--backbone", "small", "--steps", "100000"]) as other:
         try:
-            wait_for(lambda: list(Path("cache").glob("decoded-*/*.npy")))
+            wait_for(lambda: list(Path("cache").glob("decoded-*/*/*.npy")))
             with pytest.raises(SafeshiftError, match="Another command is writing to out"):
                 adapt("source", "target", "out", overwrite=True, **offline)
         finally:

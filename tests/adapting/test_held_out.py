@@ -14,7 +14,7 @@ from safeshift import adapt
 from safeshift.data.splits import joined
 from safeshift.methods.parts import copies
 
-from support.shift import MODEL, learner_on
+from support.shift import MODEL, trainer_on
 from support.sites import drawing, save
 
 pytestmark = pytest.mark.usefixtures("truth")
@@ -52,14 +52,14 @@ def test_a_class_that_is_one_picture_is_learned_with_a_warning(offline):
 def test_a_trained_backbone_is_judged_only_on_images_that_it_never_saw():
     pixels = np.random.default_rng(0).integers(256, size=(200, 10, 10, 3), dtype=np.uint8)
     y, still = np.arange(200) % 2, replace(MODEL, crop=10, flip=False)
-    learner = learner_on("safe", pixels, y, pixels, still, steps=200, source_holdout=0.3)
-    learner.train("noise")
-    rows, logits = learner.finish()
-    fitted = learner.method.unadapted(learner.source.feed.for_prediction(learner.fitted))
-    assert (fitted.argmax(1).numpy() == y[learner.fitted]).mean() > 0.95
-    assert not set(rows) & set(learner.fitted)
+    trainer = trainer_on("safe", pixels, y, pixels, still, steps=200, source_holdout=0.3)
+    fit = trainer.fit()
+    rows, logits = fit.held_out, fit.held_out_logits
+    fitted = trainer.survey.source(trainer.method.unadapted)
+    assert (fitted.argmax(1) == trainer.survey.y_s).float().mean() > 0.95
+    assert sorted([*rows, *trainer.survey.task.source.patients]) == list(range(200))
     assert (logits.argmax(1) == y[rows]).mean() < 0.65
-    assert learner.method.trust == 0
+    assert trainer.method.trust == 0
 
 
 def test_patients_who_share_a_file_are_one():

@@ -1,18 +1,19 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from safeshift.data import preprocess as module
-from safeshift.data.cohort import Cohort
+from safeshift import image_cache
 from safeshift.data.findings import FINDINGS
 from safeshift.data.images import BrokenImageError, decode
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
+from safeshift.workflow import preprocess as module
 
-from support.shift import Folder
+from support.shift import MODEL, Folder, cache_for
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
 
@@ -64,8 +65,8 @@ def pictures(scratch):
 def preprocess(folder, names="abcde", skip_broken=False):
     labels = dict.fromkeys(FINDINGS, pd.array([1] * len(names), dtype="Int8"))
     table = pd.DataFrame({"image": list(names), "patient": list(names), **labels})
-    store = RowStore(folder.parent / "pixels")
-    return module.preprocess(Folder("site", folder), table, store, 8, skip_broken, threads=2), store
+    cache = cache_for("site", replace(MODEL, image_size=8))
+    return module.preprocess(Folder("site", folder), table, cache, 2, skip_broken), cache.pixels
 
 
 def test_a_truncated_jpeg_is_named_and_skipped_only_on_request(pictures):
@@ -73,13 +74,13 @@ def test_a_truncated_jpeg_is_named_and_skipped_only_on_request(pictures):
     (pictures / "c.jpg").write_bytes(whole[: len(whole) // 2])
     with pytest.raises(SafeshiftError, match=r"(?s)c\.jpg.*skip_broken_images"):
         preprocess(pictures)
-    pin, _ = preprocess(pictures, skip_broken=True)
-    assert (pin["images"], pin["broken"]) == (4, 1)
-    assert Cohort("site", pin["cohort"]).read()["image"].tolist() == list("abde")
+    found, _ = preprocess(pictures, skip_broken=True)
+    assert (found.images, found.broken) == (4, 1)
+    assert found.cohort.read()["image"].tolist() == list("abde")
 
 
 def test_missing_files_are_counted_and_no_match_at_all_is_refused(pictures, capsys):
-    assert preprocess(pictures, "abxy")[0]["missing"] == 2
+    assert preprocess(pictures, "abxy")[0].missing == 2
     assert "2 of 4 listed images have no file" in capsys.readouterr().err
     with pytest.raises(SafeshiftError, match="None of the 2 images"):
         preprocess(pictures, "xy")
@@ -88,12 +89,14 @@ def test_missing_files_are_counted_and_no_match_at_all_is_refused(pictures, caps
 def test_each_image_is_decoded_once_and_keeps_its_own_row(pictures, monkeypatch, capsys):
     decoded = []
     monkeypatch.setattr("safeshift.data.store.SHARD_ROWS", 2)
-    monkeypatch.setattr(module, "decode", lambda path, *a: decoded.append(path) or decode(path, *a))
+    monkeypatch.setattr(
+        image_cache, "decode", lambda path, *a: decoded.append(path) or decode(path, *a)
+    )
     preprocess(pictures, "dbe")
     assert "Decoding site: 0/3 images" in capsys.readouterr().err  # before the first is decoded
-    pin, store = preprocess(pictures)
+    found, store = preprocess(pictures)
     assert len(decoded) == 5
-    rows = store.open(Cohort("site", pin["cohort"]).read()["digest"].tolist())
+    rows = store.open(found.cohort.read()["digest"].tolist())
     expected = [decode(pictures / f"{name}.jpg", 8, 1) for name in "eabc"]
     np.testing.assert_array_equal(rows[np.array([4, 0, 1, 2])], expected)
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from safeshift.cli.data import check
 from safeshift.data.check import inspect
-from safeshift.data.sets.registry import OwnHospital, open_data_set
+from safeshift.data.sets.registry import OwnHospital, Whereabouts
 
 from support.layouts import write_hospital, write_own
 
@@ -79,8 +79,8 @@ def test_params_give_the_data_root_and_own_hospitals(tmp_path, monkeypatch):
 def test_an_own_table_shows_which_columns_count(tmp_path):
     (tmp_path / "a.png").touch()
     (tmp_path / "table.csv").write_text("path,Edema,BMI\na.png,1,5\nb.png,0,6\n")
-    own = {"clinic": OwnHospital(str(tmp_path / "table.csv"))}
-    said = str(inspect(open_data_set("clinic", tmp_path, own)))
+    own = OwnHospital(str(tmp_path / "table.csv"))
+    said = str(inspect(Whereabouts("clinic", tmp_path, own).open()))
     assert "own table with path, edema (ignored: BMI)" in said
     assert "effusion not labelled, edema 1" in said
     assert "such as b.png" in said

@@ -20,7 +20,7 @@ from safeshift.data import sources, transfer
 from safeshift.data.check import inspect_objects
 from safeshift.data.download import download, download_objects
 from safeshift.data.object_sets import OBJECT_SETS
-from safeshift.data.sets.registry import HOSPITALS, open_data_set
+from safeshift.data.sets.registry import HOSPITALS, Whereabouts
 from safeshift.data.sources import RemoteFile, Source
 from safeshift.errors import SafeshiftError
 
@@ -117,7 +117,7 @@ class Site:
         download("nih", self.root, self.source)
 
     def found(self):
-        files = open_data_set("nih", self.root, {}).image_files
+        files = Whereabouts("nih", self.root).open().image_files
         return {key: self.root.joinpath(path).read_bytes() for key, path in files.items()}
 
     def place(self, name, content):
@@ -189,7 +189,7 @@ def test_a_failed_archive_counts_for_nothing_until_a_later_run(site, faults, mes
 def test_the_label_file_has_a_second_address(site):
     site.server.faults[LABELS] = ["page"]
     site.download()
-    data_set = open_data_set("nih", site.root, {})
+    data_set = Whereabouts("nih", site.root).open()
     assert data_set.label_files() == [site.folder / f"{LABELS}.gz"]
     assert set(data_set.read()["image"]) == set(site.images)
 
@@ -289,7 +289,7 @@ def test_the_command_gets_openi_with_a_view_table(server, tmp_path, monkeypatch,
     assert result.exit_code == 0
     assert "openi: ready" in result.stdout
     assert ("nlmcxr_tsne_pa" in result.stdout) != kaggle_answers
-    rows = open_data_set("openi", tmp_path / "data", {}).read()
+    rows = Whereabouts("openi", tmp_path / "data").open().read()
     assert rows.to_dict("records") == truth.to_dict("records")
 
 

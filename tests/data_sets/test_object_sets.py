@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from safeshift.data.cohort import UNKNOWN, Cohort
+from safeshift.data.cohort import UNKNOWN
 from safeshift.data.object_sets import OBJECT_SETS
-from safeshift.data.preprocess import preprocess
 from safeshift.data.protocols import views
 from safeshift.data.sets.objects import ObjectDomain
-from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
+from safeshift.workflow.preprocess import preprocess
 
 from support.objects import picture, write_class_folders, write_imageclef_lists
+from support.shift import cache_for
 
 OFFICE_HOME = {"art": "Art", "real": "Real World", "alarm_clock": "Alarm_Clock", "tv": "TV"}
 LAYOUTS = [
@@ -85,17 +85,18 @@ def test_a_missing_class_a_strange_one_and_a_bad_line_are_named(tmp_path):
 
 
 def test_what_training_sees_of_a_target_does_not_tell_its_classes(scratch):
-    def pin():
+    def fingerprint():
         domain = ObjectDomain(OBJECT_SETS["office31"], "dslr", scratch)
-        return preprocess(domain, domain.read(), RowStore(Path("pixels")), 8, False, 1, [0])
+        return preprocess(domain, domain.read(), cache_for("dslr", channels=3), 1, False, [0])
 
     write_class_folders(scratch / "office31", "office31", count=1)
-    before, folder = pin(), scratch / "office31/dslr"
+    before, folder = fingerprint(), scratch / "office31/dslr"
     for old, new in (("mug", "x"), ("pen", "mug"), ("x", "pen")):
         (folder / old).rename(folder / new)
-    assert pin()["cohort"] == before["cohort"]
-    assert pin()["views"]["whole"]["labels"] != before["views"]["whole"]["labels"]
-    assert "mug" not in Cohort("office31_dslr", before["cohort"]).path.read_text()
+    after = fingerprint()
+    assert (after.cohort, after.pixels) == (before.cohort, before.pixels)
+    assert after.splits["whole"].labels != before.splits["whole"].labels
+    assert "mug" not in before.cohort.path.read_text()
 
 
 @given(st.lists(st.integers(1, 60), min_size=3, max_size=8))

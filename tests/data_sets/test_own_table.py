@@ -2,7 +2,7 @@ import pytest
 from openpyxl import Workbook
 
 from safeshift.data.findings import FINDINGS
-from safeshift.data.sets.registry import OwnHospital, open_data_set
+from safeshift.data.sets.registry import OwnHospital, Whereabouts
 from safeshift.errors import SafeshiftError
 
 from support.layouts import write_own
@@ -40,7 +40,7 @@ SAVED_AS = {
 
 
 def clinic(path, **options):
-    return open_data_set("clinic", path.parent, {"clinic": OwnHospital(str(path), **options)})
+    return Whereabouts("clinic", path.parent, OwnHospital(str(path), **options)).open()
 
 
 def saved(folder, text, **options):

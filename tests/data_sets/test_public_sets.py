@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from safeshift.data.findings import FINDINGS
-from safeshift.data.sets.registry import HOSPITALS, OwnHospital, open_data_set
+from safeshift.data.sets.registry import HOSPITALS, Whereabouts
 from safeshift.errors import SafeshiftError
 
 from support.layouts import write_chexpert, write_hospital, write_mimic, write_nih, write_openi
@@ -49,7 +49,7 @@ def edit(path, old, new):
 @pytest.mark.parametrize(("name", "write", "options", "layout"), LAYOUTS)
 def test_each_layout_gives_its_rows_with_the_earliest_first(tmp_path, name, write, options, layout):
     truth = write(tmp_path / name, PATIENTS, **options)
-    data_set = open_data_set(name, tmp_path, {})
+    data_set = Whereabouts(name, tmp_path).open()
     assert_reads(data_set, truth)
     assert data_set.layout() == layout
     assert ("nlmcxr_tsne_pa" in data_set.note) == ("substitute_views" in options)
@@ -71,12 +71,12 @@ def test_each_layout_gives_its_rows_with_the_earliest_first(tmp_path, name, writ
 def test_official_folder_names_are_found(tmp_path, name, write, folder, options):
     truth = write(tmp_path / folder, PATIENTS, **options)
     (tmp_path / name).mkdir(exist_ok=True)
-    assert_reads(open_data_set(name, tmp_path, {}), truth)
+    assert_reads(Whereabouts(name, tmp_path).open(), truth)
 
 
 @pytest.mark.parametrize("name", HOSPITALS)
 def test_an_absent_set_says_how_to_get_it(tmp_path, name):
-    data_set = open_data_set(name, tmp_path / "nowhere", {})
+    data_set = Whereabouts(name, tmp_path / "nowhere").open()
     assert not data_set.has_labels() and not data_set.has_images()
     assert data_set.label_stamps() == data_set.image_stamps() == []
     assert str(tmp_path / "nowhere" / name) in data_set.instructions
@@ -89,13 +89,13 @@ def test_an_absent_set_says_how_to_get_it(tmp_path, name):
 @pytest.mark.parametrize("name", HOSPITALS)
 def test_stamps_follow_every_label_file_without_reading_it(tmp_path, name):
     write_hospital(name, tmp_path, 4)
-    data_set = open_data_set(name, tmp_path, {})
+    data_set = Whereabouts(name, tmp_path).open()
     images = data_set.image_stamps()
     for file in data_set.label_files():
         before = data_set.label_stamps()
         file.write_bytes(b"no longer a table")
         assert data_set.label_stamps() != before
-    assert open_data_set(name, tmp_path, {}).image_stamps() == images
+    assert Whereabouts(name, tmp_path).open().image_stamps() == images
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_fault_is_named_with_its_file(tmp_path, name, file, old, new, message)
     (path,) = tmp_path.rglob(file)
     edit(path, old, new)
     with pytest.raises(SafeshiftError, match=message) as caught:
-        open_data_set(name, tmp_path, {}).read()
+        Whereabouts(name, tmp_path).open().read()
     assert str(path) in str(caught.value)
 
 
@@ -137,7 +137,7 @@ def test_half_a_packed_label_file_is_refused(tmp_path, name, write, layout, file
     path = tmp_path / name / file
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(SafeshiftError, match=file):
-        open_data_set(name, tmp_path, {}).read()
+        Whereabouts(name, tmp_path).open().read()
 
 
 def test_chexpert_row_worked_by_hand(tmp_path):
@@ -145,7 +145,7 @@ def test_chexpert_row_worked_by_hand(tmp_path):
     with open(tmp_path / "chexpert/train.csv", "a") as table:
         table.write("x/train/patient00077/study1/view1_frontal.jpg,Unknown,50,Frontal,RL,")
         table.write(",1.0,0.0,1.0,1.0,,-1.0,1.0,0.0,1.0,-1.0,1.0,1.0,1.0\n")
-    assert open_data_set("chexpert", tmp_path, {}).read().iloc[-1].to_dict() == {
+    assert Whereabouts("chexpert", tmp_path).open().read().iloc[-1].to_dict() == {
         "image": "patient00077/study1/view1_frontal",
         "patient": "chexpert/patient00077",
         "view": "frontal",
@@ -161,7 +161,7 @@ def test_chexpert_row_worked_by_hand(tmp_path):
 def test_mimic_drops_a_study_that_has_no_labels(tmp_path):
     write_hospital("mimic", tmp_path, PATIENTS)
     metadata = pd.read_csv(tmp_path / "mimic/mimic-cxr-2.0.0-metadata.csv.gz")
-    patients = set(open_data_set("mimic", tmp_path, {}).read()["patient"])
+    patients = set(Whereabouts("mimic", tmp_path).open().read()["patient"])
     assert {f"mimic/{subject}" for subject in metadata["subject_id"]} - patients == {
         "mimic/19000003"
     }
@@ -170,7 +170,7 @@ def test_mimic_drops_a_study_that_has_no_labels(tmp_path):
 def test_openi_image_without_a_report_is_unknown(tmp_path):
     write_hospital("openi", tmp_path, 4)
     (tmp_path / "openi/ecgen-radiology/2.xml").unlink()
-    rows = open_data_set("openi", tmp_path, {}).read().set_index("patient")
+    rows = Whereabouts("openi", tmp_path).open().read().set_index("patient")
     assert rows.loc["openi/2", list(FINDINGS)].tolist() == ["unknown"] * 6
 
 
@@ -178,14 +178,14 @@ def test_openi_headings_match_whole_and_whatever_their_spacing(tmp_path):
     write_openi(tmp_path / "openi", 1, layout="kaggle")
     terms = "Pulmonary\u00a0Edema /mild;Pericardial Effusion;Lung/Pneumonia"
     (tmp_path / "openi/indiana_reports.csv").write_bytes(f"uid,MeSH\n1,{terms}\n".encode())
-    first = open_data_set("openi", tmp_path, {}).read().iloc[0]
+    first = Whereabouts("openi", tmp_path).open().read().iloc[0]
     assert first[list(FINDINGS)].tolist() == ["negative"] * 5 + ["positive"]
 
 
 def test_openi_prefers_the_hand_classified_views(tmp_path):
     write_openi(tmp_path / "openi", 4, substitute_views=True)
     write_openi(tmp_path / "openi", 4)
-    data_set = open_data_set("openi", tmp_path, {})
+    data_set = Whereabouts("openi", tmp_path).open()
     assert data_set.label_files()[-1].name == "indiana_projections.csv"
     assert data_set.note == ""
 
@@ -198,18 +198,11 @@ def test_litter_and_links_do_not_disturb_the_search_for_images(tmp_path):
     (images / "00000001_003.png").rename(images / "00000001_003.PNG")
     (images / "dangling.png").symlink_to("gone")
     (images / "up").symlink_to("..")
-    assert set(open_data_set("nih", tmp_path, {}).image_files) == set(truth["image"])
+    assert set(Whereabouts("nih", tmp_path).open().image_files) == set(truth["image"])
 
 
 def test_two_files_for_one_image_are_refused(tmp_path):
     write_chexpert(tmp_path / "chexpert", 2)
     write_chexpert(tmp_path / "chexpert", 2, layout="full_size")
     with pytest.raises(SafeshiftError, match="two files for one image"):
-        open_data_set("chexpert", tmp_path, {}).has_images()
-
-
-def test_a_name_must_be_known_and_mean_one_thing(tmp_path):
-    with pytest.raises(SafeshiftError, match="chexpert, mimic, nih, openi, clinic"):
-        open_data_set("clinc", tmp_path, {"clinic": OwnHospital("table.csv")})
-    with pytest.raises(SafeshiftError, match="nih is built in"):
-        open_data_set("nih", tmp_path, {"nih": OwnHospital("table.csv")})
+        Whereabouts("chexpert", tmp_path).open().has_images()

@@ -10,7 +10,7 @@ from safeshift.data.findings import FINDINGS
 from safeshift.data.labels import LabelPolicy, binarize
 from safeshift.data.sets.nih import NIH
 from safeshift.data.sets.openi import OpenI
-from safeshift.data.sets.registry import open_data_set
+from safeshift.data.sets.registry import Whereabouts
 from safeshift.data.sources import NIH_LABELS, OPENI_REPORTS, OPENI_VIEWS
 from safeshift.data.transfer import mismatch
 
@@ -56,7 +56,7 @@ def test_openi_xml_and_kaggle_table_agree(tmp_path):
     ],
 )
 def test_reduced_copies(name, images, patients, labelled, positives):
-    data_set = open_data_set(name, ROOT, {})
+    data_set = Whereabouts(name, ROOT).open()
     rows = data_set.read()
     assert set(rows["image"]) == set(data_set.image_files)
     assert (len(rows), rows["patient"].nunique()) == (images, patients)

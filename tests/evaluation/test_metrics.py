@@ -5,12 +5,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from safeshift.data.cohort import Labels
 from safeshift.evaluation import metrics
 from safeshift.evaluation.bootstrap import PatientBootstrap
-from safeshift.evaluation.scores import EvaluationSettings, Scorer
+from safeshift.evaluation.calibration import calibrate
+from safeshift.evaluation.scores import Scorer
+from safeshift.specs import EvaluationSettings
 
 from support.shift import Shift
 
@@ -50,9 +53,11 @@ def test_calibration_error_by_hand():
 def test_platt_scaling_undoes_overconfidence():
     random = np.random.default_rng(0)
     true_logits = random.normal(-2, 1, 20_000)
-    positive = random.random(20_000) < metrics.sigmoid(true_logits)
-    repaired = metrics.calibrated(np.array([3.0, -7.0]), 5 * true_logits + 3, positive)
-    assert repaired == pytest.approx([0.5, 0.119], abs=0.03)
+    positive = random.random(20_000) < expit(true_logits)
+    repaired = calibrate(np.outer(5 * true_logits + 3, [0, 1]), positive * 1, fits_offset=True)
+    assert repaired.probabilities(np.array([[0, 3.0], [0, -7.0]]))[:, 1] == pytest.approx(
+        [0.5, 0.119], abs=0.03
+    )
 
 
 def test_the_threshold_is_the_highest_that_reaches_the_sensitivity():
@@ -89,7 +94,7 @@ def test_a_score_ignores_unknown_labels_and_takes_its_threshold_from_the_source(
 
     write(run.source_predictions, [0, 1, 3], [2.0, 1.0, 0.5])  # every third row is positive
     write(run.predictions(shift.target), range(6), [3, 1, -9, 9, -1, -2])
-    labels = Labels.save("target", pd.Series([1, 0, None, None, 1, 0]))
-    score = Scorer(shift.target, labels, EvaluationSettings(0.8, 20)).score(run)
+    labels = Labels.save("target", np.array([1, 0, -1, -1, 1, 0]))
+    score = Scorer("auroc", shift.target, labels, EvaluationSettings(0.8, 20)).score(run)
     names = "images", "positives", "auroc", "accuracy", "sensitivity", "specificity", "source_auroc"
     assert [score[name] for name in names] == [4, 2, 0.75, 0.5, 0.5, 0.5, 0.5]

@@ -8,9 +8,10 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from safeshift.errors import DivergedError
 from safeshift.methods.parts.base import Batch
 from safeshift.registry import method_class
-from safeshift.training.loop import DivergedError, take_step
+from safeshift.training.loop import take_step
 from safeshift.training.optimiser import Optimiser, differentiate
 
 from support.shift import (
@@ -21,7 +22,7 @@ from support.shift import (
     TRAINING,
     Shift,
     interrupt_at,
-    learner_on,
+    trainer_on,
 )
 
 PARTIAL_METHODS = ("san", "pada", "iwan", "etn", "safn", "ar", "csdn", "ba3us", "shot", "bifine")
@@ -35,16 +36,16 @@ both_models = pytest.mark.parametrize("model", [MODEL, FROZEN], ids=["pixels", "
 def ready_for_a_step(method, x, classes=2):
     """The method and a batch, in the middle of a run, when every term is on."""
     model = FROZEN if x.ndim == 2 else MODEL
-    learner = learner_on(method, x, np.arange(len(x)) % classes, x, model, steps=10, batch_size=8)
+    trainer = trainer_on(method, x, np.arange(len(x)) % classes, x, model, steps=10, batch_size=8)
     for step in (0, 5):
-        take_step(learner.method.train(), *begin_step(learner, step))
-    _, batch = begin_step(learner, 7)
-    return learner.method, batch
+        take_step(trainer.method.train(), *begin_step(trainer, step))
+    _, batch = begin_step(trainer, 7)
+    return trainer.method, batch
 
 
-def begin_step(learner, step):
-    learner.method.before_step(step, learner.survey)
-    return Optimiser(learner.method, replace(TRAINING, lr=1e-6)), learner.batches()[step]
+def begin_step(trainer, step):
+    trainer.method.before_step(step, trainer.survey)
+    return Optimiser(trainer.method, replace(TRAINING, lr=1e-6)), trainer.batches()[step]
 
 
 @every_method
@@ -74,19 +75,11 @@ def test_its_answer_follows_from_its_features_as_snapshots_assume(method):
     assert torch.equal(network.classify(network.features(batch.x_t)), network(batch.x_t))
 
 
-def test_source_only_never_sees_the_target():
-    first = Shift().run("source_only", "first")
-    assert Shift(targets=20).run("source_only").weights.read_bytes() == first.weights.read_bytes()
-
-
-@every_method
-def test_shuffling_the_targets_labels_changes_nothing(method):
-    honest = Shift()
-    expected = honest.outcome(honest.run(method, "honest"))
-    honest.target_labels.path.unlink()
-    shuffled = Shift(relabel=np.random.default_rng(0).permutation)
-    assert shuffled.target_labels != honest.target_labels
-    assert shuffled.outcome(shuffled.run(method, "shuffled")) == expected
+def test_source_only_learns_nothing_from_a_target_that_it_is_given():
+    """As it is for snapshots. BatchNorm's running statistics count too."""
+    x = np.random.default_rng(0).normal(size=(40, 6)).astype("f")
+    first, second = (trainer_on("source_only", x, np.arange(40) % 2, x_t).fit for x_t in (x, 9 * x))
+    torch.testing.assert_close(first().method.state_dict(), second().method.state_dict())
 
 
 @every_method
@@ -132,14 +125,14 @@ def test_it_learns_several_classes_of_which_the_target_lacks_some(method):
     random = np.random.default_rng(0)
     means, y_s, y_t = random.normal(0, 2, (5, 12)), np.arange(200) % 5, np.arange(90) % 3 * 2
     x_s, x_t = ((means[y] + random.normal(0.3, 0.7, (len(y), 12))).astype("f") for y in (y_s, y_t))
-    learner = learner_on(method, x_s, y_s, x_t + 0.3, steps=100, balanced=False)
-    learner.train("")
-    rows, held_out = learner.finish()
+    trainer = trainer_on(method, x_s, y_s, x_t + 0.3, steps=100, balanced=False)
+    fit = trainer.fit()
+    rows, held_out = fit.held_out, fit.held_out_logits
     is_shared = np.isin(y_s[rows], y_t)  # a partial method is free to forget the other classes
     assert (held_out.argmax(1) == y_s[rows])[is_shared].mean() > 0.9
     # The closed-set methods force the target onto all five classes, so only they may suffer.
     floor = 0.9 if method in (*PARTIAL_METHODS, "source_only", "safe") else 0.5
-    assert (learner.survey.target(learner.method).argmax(1).numpy() == y_t).mean() > floor
+    assert (trainer.survey.target(trainer.method).argmax(1).numpy() == y_t).mean() > floor
 
 
 @every_loop_method

@@ -17,15 +17,15 @@ from safeshift.methods.parts.reweighting import critic_scores, lowest_scoring_we
 from safeshift.training.loop import take_step
 from safeshift.training.optimiser import Optimiser
 
-from support.shift import TRAINING, learner_on
+from support.shift import TRAINING, trainer_on
 
 RANDOM = np.random.default_rng(0)
 MEANS, Y_S, Y_T = RANDOM.normal(0, 2, (4, 12)), np.arange(160) % 4, np.arange(80) % 2
 X_S, X_T = ((MEANS[y] + RANDOM.normal(0, 0.7, (len(y), 12))).astype("f") for y in (Y_S, Y_T))
 
 
-def learner(method, options=None, **training):
-    return learner_on(method, X_S, Y_S, X_T, options=options, **training)
+def trainer(method, options=None, **training):
+    return trainer_on(method, X_S, Y_S, X_T, options=options, **training)
 
 
 def terms_of(found, step=0):
@@ -35,8 +35,8 @@ def terms_of(found, step=0):
 
 @pytest.mark.parametrize("method", ["pada", "ba3us", "csdn", "iwan", "etn", "bifine", "ar"])
 def test_classes_that_the_target_lacks_end_up_with_less_weight(method):
-    found = learner(method, {"critic_steps": 100} if method == "ar" else {}, steps=150, lr=0.005)
-    found.train("")
+    found = trainer(method, {"critic_steps": 100} if method == "ar" else {}, steps=150, lr=0.005)
+    found.fit()
     survey, network = found.survey, found.method.eval()
     w = network.source_weights(survey.source(network.features), survey.y_s)
     assert w[survey.y_s < 2].mean() > 1.3 * w[survey.y_s >= 2].mean()
@@ -51,8 +51,8 @@ def test_bifines_w2_is_the_mean_share_that_the_target_rows_give_each_centroid():
 
 
 def test_bifine_with_spw_alone_is_etn_and_with_neither_is_unweighted():
-    assert_close(terms_of(learner("bifine", {"csd": False})), terms_of(learner("etn")))
-    neither = learner("bifine", {"csd": False, "spw": False})
+    assert_close(terms_of(trainer("bifine", {"csd": False})), terms_of(trainer("etn")))
+    neither = trainer("bifine", {"csd": False, "spw": False})
     batch = neither.batches()[0]
     plain = F.cross_entropy(neither.method(batch.x_s), batch.y_s)
     assert_close(terms_of(neither)["classification"], plain)
@@ -78,7 +78,7 @@ def test_a_classs_first_batch_sets_its_centroid():
     ],
 )
 def test_a_term_does_not_train_what_its_paper_detaches(method, term, spared):
-    found = learner(method)
+    found = trainer(method)
     found.method.before_step(0, found.survey)
     terms_of(found, step=5)[term].backward()
     reached = {
@@ -90,7 +90,7 @@ def test_a_term_does_not_train_what_its_paper_detaches(method, term, spared):
 
 @pytest.mark.parametrize("method", ["pada", "iwan", "etn", "bifine", "ba3us", "san"])
 def test_the_features_ascend_on_the_domain_loss(method):
-    found = learner(method)
+    found = trainer(method)
     network, batch = found.method.eval(), found.batches()[5]
     state = copy.deepcopy(network.state_dict())
     before = network.loss(batch)["domain"]
@@ -111,7 +111,7 @@ def test_san_reverses_each_discriminators_gradient_by_its_class_weight():
 
 
 def test_drmea_updates_as_torchs_adam_does():
-    found = learner("drmea")
+    found = trainer("drmea")
     ours, theirs, batch = found.method, copy.deepcopy(found.method), found.batches()[0]
     optimiser = Optimiser(ours, replace(TRAINING, lr=0.001, weight_decay=0.01))
     reference = torch.optim.Adam(theirs.parameters(), 0.001, weight_decay=0.01)
@@ -124,14 +124,14 @@ def test_drmea_updates_as_torchs_adam_does():
 
 
 def test_drmeas_structure_terms_start_in_their_epochs():
-    curve = learner("drmea", steps=50).train("")
+    curve = trainer("drmea", steps=50).fit().curve
     assert [point["inter"] > 0 for point in curve[:3]] == [False, True, True]
     assert [point["intra"] < 0 for point in curve[9:12]] == [False, True, True]
 
 
 def test_shot_ends_on_the_target_alone_with_its_head_fixed():
-    found, heads = learner("shot", {"epochs": 2}, steps=40), []
-    curve = found.train("", after_step=lambda _: heads.append(found.method.head.bias.clone()))
+    found, heads = trainer("shot", {"epochs": 2}, steps=40), []
+    curve = found.fit(after_step=lambda _: heads.append(found.method.head.bias.clone())).curve
     # 80 images in batches of 16, twice.
     assert [point["classification"] == 0 for point in curve] == [False] * 30 + [True] * 10
     assert [torch.equal(head, heads[-1]) for head in heads] == [False] * 29 + [True] * 11
@@ -144,9 +144,9 @@ def test_shots_clusters_mend_a_mistake_and_leave_out_a_rare_class():
 
 
 def test_ba3us_pads_the_target_less_and_less():
-    found, rows = learner("ba3us", steps=10, batch_size=36), []
+    found, rows = trainer("ba3us", steps=10, batch_size=36), []
     found.method.discriminator.register_forward_hook(lambda _, x, d: rows.append(len(d) - 72))
-    found.train("")
+    found.fit()
     assert rows == [9, 8, 7, 6, 5, 4, 3, 2, 1, 0]
 
 

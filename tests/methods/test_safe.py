@@ -9,7 +9,7 @@ from safeshift.evaluation.metrics import auroc
 from safeshift.methods import safe
 from safeshift.methods.parts import neighbours, ridge
 
-from support.shift import learner_on
+from support.shift import trainer_on
 
 CLASSES, WIDTH = 12, 64
 
@@ -26,9 +26,9 @@ def sites(y_t, drift=0.8, seed=0):
 
 
 def fitted(x_s, y_s, x_t, related=()):
-    learner = learner_on("safe", x_s, y_s, x_t, related=related)
-    learner.finish()
-    return learner.method, torch.from_numpy(x_t)
+    trainer = trainer_on("safe", x_s, y_s, x_t, related=related)
+    trainer.fit()
+    return trainer.method, torch.from_numpy(x_t)
 
 
 def accuracy(logits, y):

@@ -1,17 +1,22 @@
 """Tables from invented scores, against values worked by hand."""
 
 import json
-from dataclasses import asdict
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from safeshift.adapting.designs import packaged_params
+from safeshift.data.cohort import Cohort
+from safeshift.data.fingerprint import Fingerprint, Split
 from safeshift.reporting.build import build
-from safeshift.reporting.captions import FRONTAL_IMAGES, PAPER_MODEL, PAPER_POLICY, headline
+from safeshift.reporting.captions import headline
+from safeshift.reporting.manifest import Manifest, Result
 from safeshift.reporting.results import METRICS, Results
-from safeshift.workflow.cells import ablation_rows
+from safeshift.workflow.catalog import DCA_TERMS
+from safeshift.workflow.departures import shipped
+
+PARAMS = shipped("frozen")
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -30,7 +35,7 @@ TOGETHER, ALONE = [-0.2, 0.2] * 20, [-0.02, -0.02, 0.02, 0.02] * 10
 
 
 def manifest(findings=("atelectasis", "edema")):
-    cells = []
+    results = []
     for (row, finding), tasks in AUROCS.items():
         for (source, target), values in tasks.items() if finding in findings else []:
             for seed, value in enumerate(values):
@@ -46,35 +51,33 @@ def manifest(findings=("atelectasis", "edema")):
                     },
                     "run": {"hardware": {"device": "cpu", "precision": "float32"}},
                 }
-                path = Path(f"{len(cells)}.json")
+                path = Path(f"{len(results)}.json")
                 path.write_text(json.dumps(score))
-                cell = {"row": row, "problem": finding, "source": source, "target": target}
-                cells.append(cell | {"seed": seed, "score": str(path)})
+                task = finding, source, target
+                results.append(Result(row, "findings", "auroc", *task, seed, path, None))
     counts = {finding: {"positive": 10, "labelled": 100} for finding in findings}
     Path("counts.json").write_text(json.dumps({"label_counts": counts}))
-    pin = {"images": 100, "patients": 90, "missing": 0, "broken": 0, "note": "", "findings": counts}
-    return {
+    splits = dict.fromkeys(findings, Split(None, None, 100, [90, 10]))
+    domain = Fingerprint("", Cohort("nih", ""), "", splits, 100, 90, 0, 0, "", 100, counts)
+    configs = {row: PARAMS.config("methods", row) for row in ("source_only", "dca")}
+    given = {
         "preset": "frozen",
-        "domains": ["nih", "openi"],
         "seeds": [0, 1],
-        "paper_tasks": {"calibration": "chexpert->nih", "ablation": "openi->nih"},
-        "model": PAPER_MODEL | {"frozen": True},
-        "policy": PAPER_POLICY,
+        "model": PARAMS.active.model,
         "target_holdout": 0,
-        "changed_settings": [],
-        "recipes": {
-            r: {"training": {"steps": 500, "batch_size": 64}} for r in ("source_only", "dca")
-        },
-        "partial_recipes": {},
-        "pins": {"nih": pin, "openi": pin},
-        "label_counts": {"nih": "counts.json"},
-        "cells": cells,
+        "configs": configs,
+        "training": [configs["dca"].training],
+        "fingerprints": {"nih": domain, "openi": domain},
+        "label_counts": {"nih": Path("counts.json")},
+        "results": results,
+        "arguments": {},
+        "files": ["t.csv", "t.md", "t.tex"],
     }
+    return Manifest(**{field.name: [] for field in fields(Manifest)} | given)
 
 
 def table(builder, findings=("atelectasis", "edema"), **arguments):
-    files = ["t.csv", "t.md", "t.tex"]
-    build(manifest(findings) | {"builder": builder, "arguments": arguments, "files": files})
+    build(replace(manifest(findings), builder=builder, arguments=arguments))
     return pd.read_csv("t.csv")
 
 
@@ -137,14 +140,13 @@ def test_published_figures_stand_only_beside_the_same_task():
 
 
 def test_each_row_of_the_ablation_has_its_terms_and_its_published_figure():
-    rows = ablation_rows(packaged_params())
     given = manifest(["atelectasis"])
-    cell = next(cell for cell in given["cells"] if cell["source"] == "openi")
-    given["cells"] = [cell | {"row": row} for row in rows]
-    given["recipes"] = {row: asdict(recipe) for row, recipe in rows.items()}
+    result = next(result for result in given.results if result.source == "openi")
+    results = [replace(result, row=row) for row in DCA_TERMS]
+    configs = {row: PARAMS.config("methods", of, **to) for row, (of, to) in DCA_TERMS.items()}
     for name, builder in {"t": "paper_tables.ablation", "p": "published.comparison"}.items():
         files = [f"{name}.csv", f"{name}.md", f"{name}.tex"]
-        build(given | {"builder": builder, "arguments": {}, "files": files})
+        build(replace(given, builder=builder, files=files, results=results, configs=configs))
     terms = pd.read_csv("t.csv").filter(like="l_").to_dict("records")
     named = ["_".join(term[2:] for term, is_on in row.items() if is_on) for row in terms]
     assert named == ["", "csd", "dsd", "st", "st_csd", "st_dsd", "st_csd_dsd"]
@@ -153,20 +155,7 @@ def test_each_row_of_the_ablation_has_its_terms_and_its_published_figure():
 
 
 def test_only_the_full_setting_passes_as_the_papers():
-    full = manifest() | {
-        "preset": "paper",
-        "domains": list(FRONTAL_IMAGES),
-        "model": PAPER_MODEL | {"frozen": False},
-        "recipes": {"dca": {"training": {"steps": 10_000}}},
-        "pins": {name: {"images": images} for name, images in FRONTAL_IMAGES.items()},
-    }
+    full = replace(manifest(), preset="paper")
     assert "NOT" not in headline(Results(full))
-    for change in (
-        {"preset": "frozen"},
-        {"domains": ["nih", "openi"]},
-        {"pins": {"nih": {"images": 4465}}},
-        {"recipes": {"dca": {"training": {"steps": 5}}}},
-        {"model": full["model"] | {"backbone": "resnet18"}},
-        {"policy": PAPER_POLICY | {"uncertain": "negative"}},
-    ):
-        assert "NOT the paper's results" in headline(Results(full | change))
+    for change in ({"preset": "frozen"}, {"departures": ["fewer"]}, {"changed_settings": ["lr"]}):
+        assert "NOT the paper's results" in headline(Results(replace(full, **change)))

@@ -1,4 +1,4 @@
-"""How the files here were written. Run it in this folder, with commit 3c91992 on PYTHONPATH."""
+"""How the files here were written. Run it here, with 3c91992's src and tests on the path."""
 
 import os
 import shutil
@@ -10,7 +10,8 @@ import pandas as pd
 import safeshift
 from safeshift.adapting import designs
 
-from support.shift import FROZEN, Shift
+from support.layouts import write_hospital
+from support.project import Project
 from support.sites import write_sites
 
 HERE = Path(__file__).parent.resolve()
@@ -30,13 +31,15 @@ def main():
         (folder := HERE / "model_format_1" / name).mkdir(parents=True, exist_ok=True)
         for file in KEPT:
             shutil.copy(Path(name, file), folder)
-    shift = Shift(FROZEN)
-    shutil.copytree(shift.run("pada", snapshots=1).path, HERE / "run_format_1" / "run")
-    shutil.copytree(
-        "data",
-        HERE / "run_format_1" / "data",
-        ignore=shutil.ignore_patterns("pixels", "features", "digests.json"),
-    )
+    for name in ("nih", "openi"):
+        write_hospital(name, work / "study/raw", 10)
+    study = Project.create(work / "study", data_root="raw", methods={"dca": {"snapshots": 1}})
+    study.snakemake()
+    for unwanted in ("src", "docs", "logs", ".snakemake", "results/jobs", "experiments"):
+        shutil.rmtree(study / unwanted)
+    for memo in study.find("data/cache/*/digests.json"):  # it holds this machine's paths
+        memo.unlink()
+    shutil.make_archive(HERE / "study_format_1", "zip", study.path)
 
 
 if __name__ == "__main__":

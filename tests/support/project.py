@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from safeshift.workflow.params import merged
+from safeshift.settings import merged
 from safeshift.workflow.scaffold import write_workflow
 
 ROOT = Path(__file__).parents[2]
@@ -24,6 +24,7 @@ SMALL |= {"bottleneck_width": 8, "hidden_width": 8}
 FEW_STEPS = {"training": {"steps": 6, "batch_size": 8}, "resources": {"threads": 1}}
 FEW_STEPS |= {"partial_training": {"steps": 6, "batch_size": 8, "snapshots": 2}}
 FEW_STEPS |= {"partial_methods": {"bifine": {"steps": 6}}}
+GROUPED = {"presets": {"paper": {"resources": {"runs_per_job": 99}}}}
 TINY = {
     "preset": "paper",
     "hospitals": ["nih", "openi"],
@@ -100,16 +101,6 @@ class Project:
     def snakemake(self, *arguments, ok=True):
         return self.run("snakemake", "--cores", "2", *(arguments or [TABLE]), ok=ok)
 
-    def train_in_one_process(self, *arguments):
-        """Many runs of six steps would spend all their time importing torch."""
-        self.snakemake("--dry-run", *arguments)
-        script = (
-            "from pathlib import Path; from safeshift.cli.steps import train\n"
-            "for request in Path('results/jobs/train').rglob('*.json'):\n"
-            "    request.with_suffix('.done').exists() or train(request)"
-        )
-        self.run("python", "-c", script)
-
     def due(self, *arguments):
         """The runs that a dry run would train."""
         text = self.snakemake("--dry-run", *(arguments or [TABLE])).text
@@ -147,7 +138,7 @@ class Project:
         self.run("git", "commit", "--quiet", "--allow-empty", "--message", "results")
 
 
-def wait_for(condition, seconds=240):
+def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

@@ -10,27 +10,26 @@ import torch
 import yaml
 from PIL import Image
 
-from safeshift.data.cohort import CACHE, Cohort, Labels
+from safeshift.data.cohort import CACHE
+from safeshift.data.domain import Domain, Task
 from safeshift.data.findings import FINDINGS
-from safeshift.data.preprocess import preprocess
 from safeshift.data.sets.base import DataSet
-from safeshift.data.store import RowStore
 from safeshift.evaluation.metrics import auroc
 from safeshift.evaluation.scores import labelled
-from safeshift.methods.parts.fitted import Fitted
-from safeshift.registry import method_class, traits
-from safeshift.run_folder import RunFolder
-from safeshift.specs import Design, Inputs, ModelSettings, RunSpec, TrainingSettings
-from safeshift.training.batches import Batches, Pool
-from safeshift.training.embed import embed
-from safeshift.training.feed import Feed
-from safeshift.training.learn import Learner, Source
+from safeshift.image_cache import ImageCache
+from safeshift.models.embed import for_inference, frozen_backbone
+from safeshift.registry import built_in, method_class, traits
+from safeshift.run_folder import Inputs, RunFolder, RunSpec, open_domain
+from safeshift.specs import Config, ModelSettings, TrainingSettings
+from safeshift.training.batches import Batches
 from safeshift.training.run import predict_target, train
+from safeshift.training.trainer import Trainer
+from safeshift.workflow.preprocess import preprocess
 
 ROOT = Path(__file__).parents[2]
 PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
-METHODS = sorted(path.stem for path in (ROOT / "src/safeshift/methods").glob("[a-z]*.py"))
-LOOP_METHODS = [name for name in METHODS if not issubclass(method_class(name), Fitted)]
+METHODS = built_in()
+LOOP_METHODS = [name for name in METHODS if method_class(name).answers_from_loop]
 QUICK = {"critic_steps": 3, "discriminator_width": 8, "train_backbone": True}
 CPU = torch.device("cpu")
 
@@ -54,7 +53,7 @@ class Folder(DataSet):
 
 def options_of(method):
     accepted = traits(method).options
-    entry = PARAMS["methods"].get(method, PARAMS["partial_methods"].get(method)) | QUICK
+    entry = PARAMS["methods"].get(method, PARAMS["partial_methods"].get(method, {})) | QUICK
     return {key: value for key, value in entry.items() if key in accepted}
 
 
@@ -71,18 +70,23 @@ def write_domain(name, count, background, model=MODEL, relabel=lambda labels: la
         Image.fromarray(picture).save(folder / f"{key}.png")
     labels = pd.array(relabel(positive.astype(int)), dtype="Int8")
     table = pd.DataFrame({"image": keys, "patient": keys, **dict.fromkeys(FINDINGS, labels)})
-    pixels = RowStore(CACHE / name / "pixels")
-    pin = preprocess(Folder(name, folder), table, pixels, model.image_size, False, threads=1)
-    inputs = Inputs(Cohort(name, pin["cohort"]), str(pixels.folder))
+    cache = cache_for(name, model)
+    found = preprocess(Folder(name, folder), table, cache, threads=1)
     if model.frozen:
-        embed(inputs, features := RowStore(CACHE / name / "features"), model, CPU)
-        digests = list(features.locations())
+        digests, features = found.cohort.read()["digest"].tolist(), cache.store
+        shutil.rmtree(features.folder, ignore_errors=True)
+        cache.embed(name, digests, for_inference(frozen_backbone(model), CPU))
         rows = features.open(digests)[np.arange(len(digests))]
-        if rows.std() < 0.3:  # a random network's are far smaller than a pretrained one's
-            shutil.rmtree(features.folder)
-            features.add(digests, 30 * rows)
-        inputs = replace(inputs, store=str(CACHE / name / "features"))
-    return inputs, Labels(name, pin["findings"]["edema"]["labels"])
+        shutil.rmtree(features.folder)
+        features.add(
+            digests, 30 * rows
+        )  # a random network's are far smaller than a pretrained one's
+    open_domain.cache_clear()
+    return Inputs(found.cohort, cache.store.folder, 0.0, found.pixels), found.splits["edema"].labels
+
+
+def cache_for(name, model=MODEL, channels=1):
+    return ImageCache(CACHE / name, model, channels, "bilinear", None)
 
 
 class Shift:
@@ -99,10 +103,10 @@ class Shift:
         return RunSpec(
             method,
             options_of(method) | (options or {}),
-            seed,
-            2,
             self.model,
             replace(TRAINING, **training),
+            seed,
+            2,
             self.source,
             self.source_labels,
             self.target if method_class(method).adapts else None,
@@ -116,8 +120,8 @@ class Shift:
         return run
 
     def auroc(self, run):
-        _, logits, positive = labelled(run.predictions(self.target), self.target_labels.read())
-        return auroc(logits, positive)
+        _, logits, y = labelled(run.predictions(self.target), self.target_labels)
+        return auroc(logits[:, 1] - logits[:, 0], y == 1)
 
     def outcome(self, run):
         return [
@@ -125,15 +129,13 @@ class Shift:
         ]
 
 
-def learner_on(method, x_s, y_s, x_t, model=FROZEN, options=None, related=(), **training):
-    """A Learner for arrays of features or pixels, with no files."""
+def trainer_on(method, x_s, y_s, x_t, model=FROZEN, options=None, related=(), **training):
+    """A Trainer for arrays of features or pixels, with no files."""
     torch.set_num_threads(1)
-    source, target = (Feed(x, model, CPU) for x in (x_s, x_t))
+    source, target = (Domain("", x, pd.Series(range(len(x)))) for x in (x_s, x_t))
     options = options_of(method) | (options or {})
-    design = Design(method, options, 0, int(y_s.max()) + 1, model, replace(TRAINING, **training))
-    patients = pd.Series(range(len(y_s)))
-    source = Source("source", source, y_s, patients, list(related))
-    return Learner(design, source, Pool(target, np.arange(len(x_t))))
+    config = Config(method, options, model, replace(TRAINING, **training), 0)
+    return Trainer(Task(source, y_s, int(y_s.max()) + 1, target, related), config, CPU)
 
 
 def interrupt_at(step, monkeypatch):

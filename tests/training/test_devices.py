@@ -13,7 +13,7 @@ from safeshift.errors import SafeshiftError
 from safeshift.models import backbones
 from safeshift.training import device
 
-from support.shift import LOOP_METHODS, MODEL, learner_on
+from support.shift import LOOP_METHODS, MODEL, trainer_on
 
 CUDA = torch.device("cuda")
 
@@ -106,35 +106,34 @@ def test_apples_gpu_gets_no_channels_last():
 
 
 def test_dca_copies_its_mix_without_waiting_only_to_cuda(monkeypatch):
-    learner = learner_on("dca", *[np.ones((4, 3), "f"), np.arange(4) % 2, np.ones((4, 3), "f")])
-    batch, copies = learner.batches()[0], []
+    trainer = trainer_on("dca", *[np.ones((4, 3), "f"), np.arange(4) % 2, np.ones((4, 3), "f")])
+    batch, copies = trainer.batches()[0], []
     monkeypatch.setattr(
         torch.Tensor, "to", lambda x, where, non_blocking: copies.append(non_blocking)
     )
-    learner.method.mix(batch)
+    trainer.method.mix(batch)
     assert copies == [False]
 
 
 @pytest.mark.parametrize("method", LOOP_METHODS)
 def test_a_backbone_is_compiled_once(method):
     pixels = np.random.default_rng(0).integers(256, size=(40, 10, 10, 3), dtype=np.uint8)
-    learner = learner_on(method, pixels, np.arange(40) % 3, pixels, MODEL, steps=10)
+    trainer = trainer_on(method, pixels, np.arange(40) % 3, pixels, MODEL, steps=10)
     graphs = []
     torch._dynamo.reset()
     device.compile_backbone(
-        learner.method,
+        trainer.method,
         backend=lambda graph, inputs: graphs.append(torch.is_grad_enabled()) or graph,
     )
-    learner.train(method)
+    trainer.fit()
     assert graphs.count(True) == 1
     assert graphs.count(False) <= 1  # a pass without gradients is another graph
 
 
 def test_a_job_names_the_compile_cache_before_timm_can(tmp_path):
     script = (
-        "from safeshift.cli.steps import claim_device\n"
-        "with claim_device(1, 1):\n"
-        "    import timm, torch._inductor.runtime.cache_dir_utils as c; print(c.cache_dir())"
+        "from safeshift.workflow.requests import Machine; Machine().device\n"
+        "import timm, torch._inductor.runtime.cache_dir_utils as c; print(c.cache_dir())"
     )
     env = {name: value for name, value in os.environ.items() if "INDUCTOR" not in name}
     folder = subprocess.check_output(

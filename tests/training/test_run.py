@@ -11,21 +11,25 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import save_file
+from scipy.special import expit as sigmoid
 
 from safeshift.data.cohort import Cohort
 from safeshift.data.pretrained import weights_path
 from safeshift.errors import SafeshiftError
-from safeshift.evaluation.class_scores import ClassScorer
-from safeshift.evaluation.metrics import sigmoid
+from safeshift.evaluation.scores import Scorer
+from safeshift.models import loader
 from safeshift.models.backbones import build_backbone
-from safeshift.models.inference import for_inference
+from safeshift.models.embed import for_inference
 from safeshift.models.layers import Dropout
-from safeshift.run_folder import RunFolder
-from safeshift.training import device, feed
+from safeshift.run_folder import RunFolder, open_domain
+from safeshift.specs import EvaluationSettings
+from safeshift.training import device
 from safeshift.training.batches import Batches, balanced_epochs, shuffled_epochs
 from safeshift.training.run import train
 
-from support.shift import CPU, FROZEN, MODEL, ROOT, Shift, learner_on, write_domain
+from support.shift import CPU, FROZEN, MODEL, ROOT, Shift, trainer_on, write_domain
+
+PLAN = f"import os; os.chdir(r'{ROOT}'); safeshift.workflow.params.load_params()"
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -40,17 +44,17 @@ def test_draws_cover_every_row_before_repeating_one(rows, count):
 
 def test_balanced_draws_give_a_rare_class_half_the_rows():
     labels = (np.arange(200) < 3).astype(int)
-    draws = balanced_epochs(np.arange(1, 200), labels, 10_000, np.random.default_rng(0))
+    draws = balanced_epochs(labels, 10_000, np.random.default_rng(0))
     assert labels[draws].mean() == pytest.approx(0.5, abs=0.02)
-    assert set(draws) == set(range(1, 200))
+    assert set(draws) == set(range(200))
 
 
 def test_each_image_gets_its_own_crop_and_mirror():
     images = torch.arange(2 * 5 * 5, dtype=torch.uint8).view(2, 5, 5, 1)
-    cropped = feed.crop(images, 3, *torch.tensor([[0, 2], [1, 0], [0, 1]]))
+    cropped = loader.crop(images, 3, *torch.tensor([[0, 2], [1, 0], [0, 1]]))
     assert torch.equal(cropped[0], images[0, 0:3, 1:4])
     assert torch.equal(cropped[1], images[1, 2:5, 0:3].flip(1))
-    rgb = feed.to_rgb(cropped)
+    rgb = loader.to_rgb(cropped)
     assert rgb.is_contiguous(memory_format=torch.channels_last)
     assert torch.equal(rgb, cropped.permute(0, 3, 1, 2).repeat(1, 3, 1, 1) / 255)
 
@@ -67,6 +71,13 @@ def drawn_rows(monkeypatch):
     return seen
 
 
+def images_in(drawn_from, order, inputs):
+    """Positions in the whole cohort, found by their pixels."""
+    every = open_domain(inputs).rows[np.arange(len(open_domain(inputs)))]
+    position = {row.tobytes(): at for at, row in enumerate(every)}
+    return {position[row.tobytes()] for row in drawn_from.rows[np.unique(order)]}
+
+
 def test_unknown_labels_and_held_out_patients_are_never_trained_on(monkeypatch):
     shift, seen = Shift(), drawn_rows(monkeypatch)
     _, shift.source_labels = write_domain(
@@ -76,10 +87,12 @@ def test_unknown_labels_and_held_out_patients_are_never_trained_on(monkeypatch):
     run = shift.run("dann", steps=30)
     held = set(pd.read_csv(run.source_predictions)["row"])
     assert len(held) == 4
-    assert set(seen[0].source_order.flat) == set(range(20, 60)) - held
+    assert (
+        images_in(seen[0].source, seen[0].source_order, shift.source) == set(range(20, 60)) - held
+    )
     scored = set(pd.read_csv(run.predictions(shift.target))["row"])
     assert len(scored) == 9
-    assert set(seen[0].target_order.flat) == set(range(45)) - scored
+    assert images_in(seen[0].target, seen[0].target_order, shift.target) == set(range(45)) - scored
 
 
 def test_balanced_training_reports_probabilities_at_the_sources_incidence():
@@ -105,7 +118,7 @@ def test_a_source_with_one_class_and_an_empty_target_are_refused():
         )
     empty = Cohort.save("target", shift.target.cohort.read()[:0])
     shift.target = replace(shift.target, cohort=empty)
-    with pytest.raises(SafeshiftError, match="no image to adapt on"):
+    with pytest.raises(SafeshiftError, match="target has no image"):
         shift.run("dann")
 
 
@@ -157,11 +170,12 @@ def test_dropout_drops_each_unit_independently_half_the_time():
 
 def test_the_gpus_ways_of_feeding_give_the_same_batches():
     pixels = np.random.default_rng(0).integers(256, size=(30, 10, 10, 3), dtype=np.uint8)
-    batches = learner_on("ba3us", pixels, np.arange(30) % 2, pixels[:20], MODEL).batches()
+    batches = trainer_on("ba3us", pixels, np.arange(30) % 2, pixels[:20], MODEL).batches()
+    batches.source.resident = batches.target.resident = None
     expected = [vars(batch) for batch in batches.stream(range(2, 6), ahead=False)]
-    for pool in (batches.source, batches.target):
-        pool.feed.keep_on_device()
-        pool.feed.rows = None
+    for side in (batches.source, batches.target):
+        side.keep_on_device()
+        side.rows = None
     found = [vars(batch) for batch in batches.stream(range(2, 6), ahead=True)]
     torch.testing.assert_close(found, expected, atol=0, rtol=0)
 
@@ -184,7 +198,9 @@ def test_snapshots_change_no_weight_and_the_last_is_the_prediction():
     shift = Shift()
     plain, watched = shift.run("pada", "plain"), shift.run("pada", "watched", snapshots=2)
     assert shift.outcome(watched) == shift.outcome(plain)
-    score = ClassScorer(shift.target, shift.target_labels).score(watched)
+    score = Scorer("accuracy", shift.target, shift.target_labels, EvaluationSettings(0.8, 1)).score(
+        watched
+    )
     assert [snapshot["step"] for snapshot in score["snapshots"]] == [5, 10]
     assert score["snapshots"][-1]["accuracy"] == score["accuracy"]
     assert None not in score["snapshots"][-1]["validators"].values()
@@ -203,17 +219,18 @@ def imported_by(code):
 def test_the_demo_trains_without_timm_torchvision_or_the_workflows_libraries():
     code = (
         f"import sys; sys.path += [r'{ROOT}/tests', r'{ROOT}/src']; import safeshift.cli.main; "
-        "import safeshift.code; from support.shift import Shift; Shift().run('cst')"
+        "import safeshift.workflow.requests; from support.shift import Shift; Shift().run('cst')"
     )
     assert imported_by(code) & {"torch", "timm", "torchvision", "snakemake", "pydantic"} == {
         "torch"
     }
 
 
-def test_only_models_methods_and_training_import_torch():
+def test_planning_scoring_and_reports_do_not_import_torch():
     outer = [
         ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
         for folder in ("data", "evaluation", "reporting", "workflow", "cli")
         for path in (ROOT / "src/safeshift" / folder).rglob("[a-z]*.py")
+        if path.stem not in ("estimate", "reference", "timing")  # these train
     ]
-    assert "torch" not in imported_by(f"import {', '.join(outer)}")
+    assert "torch" not in imported_by(f"import {', '.join(outer)}; {PLAN}")

@@ -13,7 +13,7 @@ from safeshift.workflow.catalog import BIFINE
 
 from support.browser import look_at
 from support.objects import write_class_folders, write_imageclef_lists
-from support.project import Project
+from support.project import GROUPED, Project
 
 ROWS = ["source_only", "bifine", "safe_unadapted", "safe"]
 TABLE = "reports/bifine/table3.csv"
@@ -24,13 +24,7 @@ def objects(tmp_path):
     """It has no X-rays."""
     write_class_folders(tmp_path / "raw/office31", "office31", "{domain}/images/{label}")
     settings = {"rows": ["source_only", "bifine", "safe"], "data_root": str(tmp_path / "raw")}
-    return Project.create(tmp_path / "project", **settings)
-
-
-def build(project, target, *config):
-    project.snakemake("inputs", *config)
-    project.train_in_one_process(target, *config)
-    return project.snakemake(target, *config)
+    return Project.create(tmp_path / "project", **settings, **GROUPED)
 
 
 @pytest.mark.timeout(1200)
@@ -39,7 +33,7 @@ def test_bifine_builds_what_the_listed_sets_allow(objects, tmp_path):
     write_class_folders(tmp_path / "raw/office_caltech", "office_caltech")
     tasks = ["amazon->webcam", "dslr->webcam", "caltech->amazon", "imagenet->pascal"]
     objects.configure(object_sets=["office31", "office_caltech", "imageclef"], object_tasks=tasks)
-    build(objects, "bifine")
+    objects.snakemake("bifine")
 
     table = objects.table(TABLE)
     assert (list(table.index), list(table.columns)) == (ROWS, [*tasks[:2], "average"])
@@ -70,7 +64,7 @@ def test_bifine_builds_what_the_listed_sets_allow(objects, tmp_path):
 def test_plan_counts_what_is_left_and_upkeep_knows_object_runs(objects):
     objects.configure(object_tasks=["dslr->webcam"], reports=["bifine/table3.csv"])
     assert "Runs: 3 left of 3" in objects.run("safeshift", "plan").text
-    build(objects, "all")
+    objects.snakemake("all")
     metrics = json.loads((objects / "reports/metrics.json").read_text())["paper"][
         "office31_partial"
     ]
@@ -92,7 +86,7 @@ def test_plan_counts_what_is_left_and_upkeep_knows_object_runs(objects):
 
 def test_tune_lets_each_validator_choose_from_the_grid(objects):
     objects.configure(object_tasks=["dslr->webcam"], closed_set=True)
-    build(objects, "tune")
+    objects.snakemake("tune")
     table = objects.table("reports/bifine/tuning.csv").set_index("rule")
     assert list(table.index) == [
         "iwcv",
@@ -121,8 +115,7 @@ def test_safety_puts_each_method_beside_its_baseline_on_every_kind_of_task(objec
     objects.configure(object_sets=["office31"], object_tasks=["dslr->webcam", "digits->mnist"])
     objects.configure(findings=["edema"], rows=["safe"], demo_domains=["digits", "mnist"])
     objects.configure(presets={"demo": {"partial_training": {"steps": 6, "snapshots": 0}}})
-    objects.snakemake("safety", "--until", "prepared")
-    build(objects, "safety")
+    objects.snakemake("safety")
     tasks = objects.table("reports/safety_tasks.csv")
     assert tasks.index.value_counts().to_dict() == {"office31": 8, "digits10": 8, "findings": 2}
     assert set(tasks["baseline"]) == {"safe_unadapted"}

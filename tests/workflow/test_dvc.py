@@ -30,7 +30,7 @@ def digests(paths):
     return {hashlib.md5(path.read_bytes()).hexdigest() for path in paths if path.is_file()}
 
 
-def test_8_and_9_repro_retrains_nothing_and_the_diffs_show_a_change(repository):
+def test_repro_retrains_nothing_and_the_diffs_show_a_change(repository):
     assert repository.run("dvc", "repro").trained == set()
     before = json.loads((repository / "reports/metrics.json").read_text())["paper"]["atelectasis"]
     assert set(before["dca"]) == {"auroc", "ece", "accuracy"}
@@ -54,9 +54,7 @@ def test_8_and_9_repro_retrains_nothing_and_the_diffs_show_a_change(repository):
         }
 
 
-def test_10_a_colleague_without_images_gets_the_same_reports_and_nothing_private(
-    repository, tmp_path
-):
+def test_a_colleague_without_images_gets_the_same_reports_and_nothing_private(repository, tmp_path):
     repository.configure(reports=["table1.csv", "table3.csv", "negative_transfer.csv"])
     repository.configure(findings=["atelectasis"])
     repository.run("dvc", "repro")
@@ -77,7 +75,7 @@ def test_10_a_colleague_without_images_gets_the_same_reports_and_nothing_private
         *repository.find("results/paper/*/*openi*/**/predictions/*"),
         *repository.find("results/paper/**/predictions/openi-*"),
     ]
-    private = [p for p in private if p.stat().st_size and not p.name.startswith("pin-")]
+    private = [p for p in private if p.stat().st_size and not p.name.startswith("fingerprint-")]
     assert len(private) > 15
     assert digests(private) & published == set()
     shareable = ["data/cache/nih/*/shard-*.npy", "results/paper/*/nih/source_only/*/*.safetensors"]
@@ -115,7 +113,7 @@ def test_an_image_removed_from_a_set_is_not_shared_from_its_cache(project, raw):
     assert set(local.split()[::2]) - set(shared.split()[::2]) == {digest.encode()}
 
 
-def test_12_an_experiment_loses_no_uncommitted_run(repository):
+def test_an_experiment_loses_no_uncommitted_run(repository):
     repository.run("dvc", "repro")
     repository.commit()
     repository.snakemake(TABLE, "--config", "seeds=[1]", "rows=source_only")

@@ -15,7 +15,7 @@ LONG = {
 }
 
 
-def test_13_a_killed_workflow_goes_on_to_the_same_bytes(project, tmp_path):
+def test_a_killed_workflow_goes_on_to_the_same_bytes(project, tmp_path):
     project.configure(**LONG)
     undisturbed = project.copy(tmp_path / "undisturbed")
     with project.background("snakemake", "--cores", "2", TABLE):
@@ -36,7 +36,7 @@ def test_a_second_workflow_in_the_folder_is_refused(project):
         assert "Another workflow is running" in project.snakemake(ok=False).text
 
 
-def test_14_a_diverged_run_is_named_and_hidden_by_no_table(project):
+def test_a_diverged_run_is_named_and_hidden_by_no_table(project):
     project.configure(rows=["source_only", "st", "dca"], methods={"dca": {"lr": 1e30}})
     failed = project.snakemake(ok=False)
     assert len(project.find("results/paper/atelectasis/*/st/*/run.json")) == 2

@@ -1,4 +1,4 @@
-"""Scenario 16: jobs on a machine with several GPUs. The devices are only names here."""
+"""Jobs on a machine with several GPUs. The devices are only names here."""
 
 import subprocess
 import sys
@@ -11,10 +11,10 @@ from support.project import TABLE, wait_for
 
 HOLDER = """
 import os, sys, pathlib
-from safeshift.workflow.gpu_slots import gpu_slot
-with gpu_slot(2):
-    pathlib.Path(f"holding-{os.getpid()}-{os.environ['CUDA_VISIBLE_DEVICES']}").touch()
-    sys.stdin.read()
+from safeshift.workflow.gpu_slots import claim_gpu
+slot = claim_gpu(2)
+pathlib.Path(f"holding-{os.getpid()}-{os.environ['CUDA_VISIBLE_DEVICES']}").touch()
+sys.stdin.read()
 """
 
 # Notes each training job's device while it holds it, and lingers so that jobs would overlap.
@@ -36,7 +36,7 @@ def two_gpus(scratch, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(scratch))
 
 
-def test_16_the_workflow_spreads_runs_and_keeps_to_the_slots(two_gpus, project):
+def test_the_workflow_spreads_runs_and_keeps_to_the_slots(two_gpus, project):
     project.edit("training/device.py", "\n    torch.set_num_threads(threads)\n", WITNESS)
     project.configure(presets={"paper": {"resources": {"gpu_slots": 1}}})
     project.run("snakemake", "--cores", "4", TABLE)

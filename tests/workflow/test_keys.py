@@ -2,15 +2,18 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from safeshift.data.pretrained import require_weights, weights_path
 from safeshift.errors import SafeshiftError
+from safeshift.settings import SHIPPED, merged
 from safeshift.workflow import catalog, domains
-from safeshift.workflow.changes import SHIPPED, changed_settings
-from safeshift.workflow.params import merged, validate
+from safeshift.workflow.benchmarks import DCA, hospitals
+from safeshift.workflow.departures import changed_settings, departures
+from safeshift.workflow.params import validate
 from safeshift.workflow.study import Study
 
 from support.project import ROOT, TABLE
@@ -23,7 +26,9 @@ def study_of(**settings):
 
 
 def test_the_shipped_settings_are_those_of_params_yaml():
-    assert SHIPPED.read_text() == (ROOT / "params.yaml").read_text(), f"copy it to {SHIPPED}"
+    """It may have more, such as a method that was added."""
+    ours = yaml.safe_load((ROOT / "params.yaml").read_bytes())
+    assert merged(ours, DEFAULTS) == ours, f"copy params.yaml to {SHIPPED}"
 
 
 @pytest.mark.parametrize(
@@ -41,12 +46,31 @@ def test_the_shipped_settings_are_those_of_params_yaml():
 )
 def test_a_caption_names_each_setting_that_was_changed(scratch, report, settings, said):
     study = study_of(**settings)
-    assert changed_settings(study, catalog.REPORTS[report].cells(study.params)) == said
+    assert changed_settings(catalog.REPORTS[report].benchmarks(study.params)) == said
+
+
+@pytest.mark.parametrize(
+    ("settings", "images", "said"),
+    [
+        ({}, {}, ""),
+        ({"preset": "frozen"}, {}, "the backbone is frozen"),
+        ({"hospitals": ["nih", "openi"]}, {}, "the domains are nih, openi"),
+        ({}, {"nih": 4465}, "nih is a subset"),
+        ({"training": {"steps": 5}}, {}, "5 steps, not 10,000"),
+        ({"presets": {"paper": {"model": {"backbone": "resnet18"}}}}, {}, "backbone is resnet18"),
+    ],
+)
+def test_only_the_full_setting_passes_as_the_papers(settings, images, said):
+    trials = study_of(**{"preset": "paper"} | settings).trials("table3")
+    sizes = {name: SimpleNamespace(images=count) for name, count in (DCA.images | images).items()}
+    found = departures(trials, sizes)
+    assert said in found[0] if said else found == []
 
 
 def frozen_domain(**model):
     domains.digest_of_weights.cache_clear()
-    return study_of(preset="frozen", presets={"frozen": {"model": model}}).domain("nih")
+    study = study_of(preset="frozen", presets={"frozen": {"model": model}})
+    return study.domain(hospitals(study.params), "nih")
 
 
 def test_features_are_named_by_the_weights_content_and_by_their_precision(scratch):
@@ -54,20 +78,20 @@ def test_features_are_named_by_the_weights_content_and_by_their_precision(scratc
     weights = weights_path("resnet50.tv_in1k")
     weights.parent.mkdir(parents=True, exist_ok=True)
     weights.write_text("first")
-    first, planned = frozen_domain().store.folder, frozen_domain().backbone_sha256
-    assert frozen_domain(feature_precision="bfloat16").store.folder != first
+    first, planned = frozen_domain().cache.store.folder, frozen_domain().backbone_sha256
+    assert frozen_domain(feature_precision="bfloat16").cache.store.folder != first
     weights.write_text("other")
-    assert frozen_domain().store.folder != first
+    assert frozen_domain().cache.store.folder != first
     with pytest.raises(SafeshiftError, match="not the file that this job was planned with"):
         require_weights("resnet50.tv_in1k", planned)
     weights.write_text("first")
-    assert frozen_domain().store.folder == first
+    assert frozen_domain().cache.store.folder == first
 
 
 def test_images_are_resized_as_the_backbones_training_did(scratch):
     bilinear, bicubic = frozen_domain(), frozen_domain(backbone="resnet50.a1_in1k")
-    assert (bilinear.interpolation, bicubic.interpolation) == ("bilinear", "bicubic")
-    assert bilinear.pixels.folder != bicubic.pixels.folder
+    assert (bilinear.cache.interpolation, bicubic.cache.interpolation) == ("bilinear", "bicubic")
+    assert bilinear.cache.pixels.folder != bicubic.cache.pixels.folder
 
 
 def test_damaged_caches_are_made_again_and_the_precision_is_recorded(project):

@@ -6,8 +6,10 @@ import yaml
 from safeshift.code import essence
 from safeshift.errors import SafeshiftError
 from safeshift.registry import run_code
-from safeshift.workflow import catalog, cells
-from safeshift.workflow.params import Case, load_params, merged, validate
+from safeshift.settings import Case, merged
+from safeshift.workflow import benchmarks, catalog
+from safeshift.workflow.params import load_params, validate
+from safeshift.workflow.study import Study
 
 from support.project import ROOT
 
@@ -69,16 +71,22 @@ def test_a_bad_setting_is_refused_by_name(change, named):
 def test_settings_are_layered_from_general_to_particular():
     changes = {"dann": {"lr": 0.5, "steps": 7}, "wide": {"method": "dann", "steps": 9}}
     frozen, paper = (params(preset=name, methods=changes) for name in ("frozen", "paper"))
-    assert (frozen.recipe("st").training.steps, paper.recipe("st").training.steps) == (500, 10_000)
-    assert (frozen.recipe("dann").training.lr, paper.recipe("dann").training.lr) == (0.5, 0.01)
-    variant = frozen.recipe("wide")
+    assert (
+        frozen.config("methods", "st").training.steps,
+        paper.config("methods", "st").training.steps,
+    ) == (500, 10_000)
+    assert (
+        frozen.config("methods", "dann").training.lr,
+        paper.config("methods", "dann").training.lr,
+    ) == (0.5, 0.01)
+    variant = frozen.config("methods", "wide")
     assert (variant.method, variant.training.lr, variant.training.steps) == ("dann", 0.5, 9)
 
 
 def test_a_special_case_applies_to_its_tasks_alone():
     frozen = params(preset="frozen")
     rates = [
-        frozen.recipe("pada", Case(name, "partial", "dslr", target)).training.lr
+        frozen.config("partial_methods", "pada", Case(name, "partial", "dslr", target)).training.lr
         for name, target in [
             ("office31", "amazon"),
             ("office31", "webcam"),
@@ -91,14 +99,14 @@ def test_a_special_case_applies_to_its_tasks_alone():
 def test_values_as_the_command_line_gives_them():
     typed = params(seeds=["0", "2"], hospitals="nih, openi", methods={"dca": {"eta": "2e-4"}})
     assert (typed.seeds, typed.hospitals) == ([0, 2], ["nih", "openi"])
-    assert typed.recipe("dca").options["eta"] == 0.0002
+    assert typed.config("methods", "dca").options["eta"] == 0.0002
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/*.yaml")), ids=lambda p: p.stem)
 def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
     monkeypatch.chdir(ROOT)
     overlaid = load_params([], [path])
-    assert all(report.cells(overlaid) for report in catalog.listed(overlaid))
+    assert all(Study(overlaid).trials(report.name) for report in catalog.listed(overlaid))
 
 
 def test_a_runs_key_covers_the_loop_and_its_method_and_no_other():
@@ -133,8 +141,8 @@ def test_code_is_hashed_by_its_meaning():
 
 def test_the_whole_study_is_72_tasks_and_an_absent_task_has_a_stand_in():
     paper = params(preset="paper")
-    assert len({(c.problem, c.source, c.target) for c in cells.all_findings(paper)}) == 72
-    assert cells.nearest_task(paper, "spectra") == ("nih", "mimic")
-    two = params(preset="frozen", hospitals=["openi", "nih"])
-    assert cells.nearest_task(two, "spectra") == ("nih", "openi")
-    assert cells.nearest_task(two, "calibration") == ("openi", "nih")
+    assert len(list(benchmarks.hospitals(paper).tasks())) == 72
+    assert benchmarks.hospitals(paper).nearest("nih", "mimic").pairs == [("nih", "mimic")]
+    two = benchmarks.hospitals(params(preset="frozen", hospitals=["openi", "nih"]))
+    assert two.nearest("nih", "mimic").pairs == [("nih", "openi")]
+    assert two.nearest("chexpert", "nih").pairs == [("openi", "nih")]

@@ -13,7 +13,7 @@ from support.project import RUNS, TABLE
 DCA_RUNS = {"nih-openi/dca", "openi-nih/dca"}
 
 
-def test_1_a_folder_without_git_builds_the_table(finished):
+def test_a_folder_without_git_builds_the_table(finished):
     assert not (finished / ".git").exists()
     table = finished.table()
     assert table.index.name == "method"
@@ -34,26 +34,26 @@ def test_1_a_folder_without_git_builds_the_table(finished):
 def test_a_run_records_how_it_was_made(finished):
     (folder,) = finished.find("results/paper/atelectasis/nih-openi/dca/*")
     record = json.loads((folder / "run.json").read_text())
-    assert record["format"] == 1
+    assert record["format"] == 2
     assert record["spec"]["seed"] == 0
     assert record["spec"]["options"]["threshold"] == 0.9
     assert record["spec"]["training"]["balanced"] is True
     assert {"python", "torch", "safeshift"} <= set(record["versions"])
-    (pin,) = finished.find("data/cache/nih/pixels-*/pin-*.json")
+    (pin,) = finished.find("data/cache/nih/pixels-*/fingerprint-*.json")
     counts = record["counts"]
     images = json.loads(pin.read_text())["images"]
     assert sum(counts["source_by_class"]) + counts["source_holdout"] == images
     assert pd.read_csv(folder / "curve.csv")["step"].tolist() == [1, 2, 3, 4, 5, 6]
 
 
-def test_2_a_second_call_runs_nothing_even_with_fresh_file_times(project):
+def test_a_second_call_runs_nothing_even_with_fresh_file_times(project):
     for path in sorted([*project.find("results/paper/**/*"), *project.find("data/**/*")]):
         os.utime(path)
     shutil.rmtree(project / ".snakemake")
     assert "Nothing to be done" in project.snakemake().text
 
 
-def test_3_changing_a_parameter_and_changing_it_back(project):
+def test_changing_a_parameter_and_changing_it_back(project):
     before = project.contents("reports/*")
     project.configure(methods={"dca": {"spectral_weight": 0.5}})
     changed = project.snakemake()
@@ -77,7 +77,7 @@ def test_switching_preset_and_back_restores_the_table(project):
     assert project.contents("reports/*") == before
 
 
-def test_4_editing_evaluation_or_report_code_trains_nothing(project):
+def test_editing_evaluation_or_report_code_trains_nothing(project):
     before = project.table()
     project.edit("evaluation/metrics.py", ".sum(1) / 2", ".sum(1) / 4")
     assert project.snakemake().jobs == {"evaluate": 2, "report_table3": 1}
@@ -95,7 +95,7 @@ def test_a_report_that_was_overwritten_is_built_again(project):
     assert project.contents(TABLE) == before
 
 
-def test_5_editing_a_method_retrains_it_and_those_built_on_it(project):
+def test_editing_a_method_retrains_it_and_those_built_on_it(project):
     project.configure(rows=["source_only", "dann", "cdan", "dca"])
     project.snakemake()
     project.edit("methods/dca.py", "    def loss(", "    # Only a comment.\n    def loss(")
@@ -105,7 +105,7 @@ def test_5_editing_a_method_retrains_it_and_those_built_on_it(project):
     assert project.due() == {f"{task}/{method}" for task in tasks for method in ("dann", "cdan")}
 
 
-def test_6_a_new_method_seed_or_domain_trains_only_its_own_runs(project):
+def test_a_new_method_seed_or_domain_trains_only_its_own_runs(project):
     source = (project / "src/safeshift/methods/st.py").read_text().replace("class ST", "class Mine")
     (project / "src/safeshift/methods/mine.py").write_text(source)
     project.configure(methods={"mine": {"joint_pass": True, "threshold": 0.6}})
@@ -122,7 +122,7 @@ def test_6_a_new_method_seed_or_domain_trains_only_its_own_runs(project):
     assert project.table().notna().sum().sum() == 6 + 1
 
 
-def test_7_changed_data_retrains_the_runs_that_read_it(project, raw):
+def test_changed_data_retrains_the_runs_that_read_it(project, raw):
     shutil.copytree(raw, project / "raw")
     project.configure(data_root="raw")
     assert project.snakemake().trained == set()  # moved, not changed
@@ -165,7 +165,7 @@ def test_new_images_alone_are_embedded_and_a_new_label_policy_decodes_nothing(pr
     assert set(re.findall(r"(?:Decoding|Embedding) \w+: 0/(\d+)", narrowed)) == {"0"}
 
 
-def test_11_deleting_everything_and_starting_again_gives_the_same_bytes(project):
+def test_deleting_everything_and_starting_again_gives_the_same_bytes(project):
     before = project.contents("reports/*", "results/paper/**/*")
     for folder in ("results", "reports", "data/cache"):
         shutil.rmtree(project / folder)

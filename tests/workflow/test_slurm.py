@@ -1,4 +1,4 @@
-"""Scenario 15, on the real single-node Slurm that .ci/slurm starts."""
+"""Submitting to the real single-node Slurm that .ci/slurm starts."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def submitted(project):
     return [job for job in jobs if job.get("WorkDir") == str(project.path)]
 
 
-def test_15_dvc_submits_each_run_with_its_requests_and_nothing_small(cluster):
+def test_dvc_submits_each_run_with_its_requests_and_nothing_small(cluster):
     cluster.configure(**ONE_SHORT_RUN_EACH)
     profile = cluster / "profiles/slurm/config.yaml"
     settings = profile.read_text().replace("# default-resources", "default-resources")

@@ -33,11 +33,9 @@ def test_verify_finds_a_run_repeatable_and_says_how_another_differs(project):
 def test_runs_can_be_kept_after_a_harmless_change_to_shared_code(project):
     before = project.contents(TABLE)
     project.edit("training/loop.py", "saved_at", "last_saved")
-    project.edit("data/images.py", "resized", "smaller")
-    project.snakemake("inputs")
     planned = project.snakemake("--dry-run", TABLE)
     assert planned.jobs["train"] == len(RUNS)
-    assert "Changed code: safeshift/training/loop.py, the code that decodes" in planned.text
+    assert "Changed code: safeshift/training/loop.py" in planned.text
 
     kept = project.run("safeshift", "verify", "--keep", "--sample", "1")
     assert {name.split("/")[1] for name in kept.trained} == {"source_only", "dca"}
@@ -50,7 +48,7 @@ def test_runs_can_be_kept_after_a_harmless_change_to_shared_code(project):
 def test_nothing_is_kept_that_did_not_repeat(project, pattern):
     row = "safe" if "unadapted" in pattern else "dca"
     project.configure(rows=[row], methods={"dca": {"snapshots": 1}})
-    project.train_in_one_process(TABLE)
+    project.snakemake()
     project.edit("training/loop.py", "saved_at", "last_saved")
     (path,) = project.find(f"results/paper/*/nih-openi/{row}/*/{pattern}")
     path.write_bytes(path.read_bytes()[:-2] + b"1\n")

@@ -10,7 +10,7 @@ from safeshift.data.findings import FINDINGS
 from safeshift.workflow.catalog import DCA
 
 from support.browser import look_at
-from support.project import TABLE
+from support.project import GROUPED, TABLE
 
 INSPECTION = """{
   sections: [...document.querySelectorAll("section")].map(section => section.id),
@@ -55,7 +55,7 @@ def test_table_1_needs_only_label_files(project, raw):
 @pytest.mark.timeout(1200)
 def test_dca_builds_every_report_and_a_page_from_x_rays_alone(project, tmp_path):
     project.configure(sensitivity_analysis={"spectral_weight": [0.0002], "eta": [1]})
-    project.train_in_one_process("dca")
+    project.configure(**GROUPED)
     project.snakemake("dca")
     assert "Nothing to be done" in project.snakemake("reports/index.html").text
     assert "safeshift download office" in project.snakemake("everything", ok=False).text

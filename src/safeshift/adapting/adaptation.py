@@ -9,14 +9,14 @@ import pandas as pd
 
 from safeshift.adapting import page, sites
 from safeshift.adapting.audit import audit_sample, audit_size
-from safeshift.adapting.cache import open_cache
+from safeshift.adapting.cache import open_cache, pretrained_weights
 from safeshift.adapting.cells import write_table
-from safeshift.adapting.designs import Designer, pretrained_weights
+from safeshift.adapting.configs import Configs
 from safeshift.adapting.duplicates import held_together
-from safeshift.adapting.heads import Trainer
-from safeshift.adapting.inputs import Images, Reader
+from safeshift.adapting.heads import add_heads
+from safeshift.adapting.inputs import Reader, Site
 from safeshift.adapting.listing import list_images
-from safeshift.adapting.model import BACKBONE, RECORD, WEIGHTS, Model
+from safeshift.adapting.model import RECORD, WEIGHTS, Model
 from safeshift.adapting.outputs import (
     AUDIT,
     NOTES,
@@ -26,13 +26,14 @@ from safeshift.adapting.outputs import (
     staging_in,
 )
 from safeshift.adapting.source import Choices, Problems, in_words, problems_of, read_source
+from safeshift.data.pretrained import trained_interpolation
 from safeshift.errors import SafeshiftError
 from safeshift.files import as_path, file_digest, read_json, write_text, writing_errors
-from safeshift.methods.parts.survey import Network
+from safeshift.models.embed import frozen_backbone
+from safeshift.models.loader import Loader
 from safeshift.progress import say
+from safeshift.specs import ModelSettings
 from safeshift.training.device import borrowed_device
-from safeshift.training.embed import frozen_backbone
-from safeshift.training.network import restore_method
 
 FILES = (PREDICTIONS, AUDIT, NOTES, REPORT, WEIGHTS, RECORD)  # the record vouches for the others
 
@@ -79,41 +80,43 @@ def adapt(
     choices = Choices(listed(findings), listed(classes), label_column, patient_column, class_depth)
     with staging_in(folder) as staging, open_cache() as cache, borrowed_device() as device:
         refuse_an_earlier_result(folder, overwrite)
-        designer = Designer(method, backbone, finetune, steps, seed)
+        configs = Configs(method, backbone, finetune, steps, seed)
         source_listing, labels = read_source(origins[0], choices)
-        problems = problems_of(source_listing, labels)
+        problems_of(source_listing, labels)
         target_listing = list_images(origins[1])
-        pretrained = pretrained_weights(designer.model, given, cache)
-        model = Model(designer.model, designer.interpolation, problems.classes, problems.findings)
-        # Also for a backbone that will train, so that wrong weights are noticed now.
-        state = frozen_backbone(model.settings, pretrained).state_dict()
-        model.keep(BACKBONE, state if model.settings.frozen else {})
+        pretrained = pretrained_weights(configs.model, given, cache)
+        model = untrained_model(configs.model, pretrained)
 
         reader = Reader(model, device, cache)
-        source_listing = reader.decode("source", source_listing, skip_broken)
-        target_listing = reader.decode("target", target_listing, skip_broken)
+        source_listing = reader.decode("the source", source_listing, skip_broken)
+        target_listing = reader.decode("the target", target_listing, skip_broken)
         problems = problems_of(source_listing, labels)  # a class may have lost its only images
-        model.classes = problems.classes
+        model.classes, model.findings = problems.classes, problems.findings
         say("\n".join([in_words(source_listing, problems), *labels.notes]))
         say(f"Adapting to {target_listing.size_in_words()}.")
-        source_images = reader.open("source", source_listing)
-        target_images = reader.open("target", target_listing)
-        shared = report_overlap(source_images, target_images)
-        patients, on_copies = held_together(source_images, problems.labels)
+        source_site = reader.open("the source", source_listing)
+        target_site = reader.open("the target", target_listing)
+        shared = report_overlap(source_site, target_site)
+        loaders = [
+            Loader(site.domain.rows, model.model, device) for site in (source_site, target_site)
+        ]
+        labelled, on_copies = held_together(source_site.domain, loaders[0], problems.labels)
         for note in on_copies:
             say(note)
-        trainer = Trainer(
-            model, designer, source_images, target_images, pretrained, sensitivity, patients
-        )
-        outcomes = trainer.add_heads(problems)
-        answers = model.answer(target_listing.images["name"], target_images.feed)
-        features = features_of(model, source_images)
-        compared = sites.compare(source_images, target_images, features, seed)
+        by_role = configs.by_role(bool(model.findings), labelled.patients.nunique())
+        outcomes = [
+            add_heads(model, task, by_role, device, pretrained, sensitivity)
+            for task in problems.tasks(labelled, target_site.domain)
+        ]
+        answers = model.answer(target_listing.images["name"], target_site.domain, device)
+        # The unadapted backbone's, since an adapted one would hide how far the sites differ.
+        features = model.features(model.heads[0]["unadapted"], device)
+        compared = sites.compare([source_site.domain, target_site.domain], loaders, features, seed)
 
         shares = source_shares(problems)
         audit = audit_sample(model, target_listing, audit_size(model, answers, shares), seed)
         facts = {
-            "method": designer.method,
+            "method": configs.row,
             "seed": seed,
             "sensitivity": sensitivity,
             "source_images": len(source_listing.images),
@@ -128,7 +131,7 @@ def adapt(
         shown = target_listing if show_images else None
         write_table(staging / PREDICTIONS, answers)
         write_table(staging / AUDIT, audit)
-        write_table(staging / NOTES, notes(source_images, target_images, shared))
+        write_table(staging / NOTES, notes(source_site, target_site, shared))
         write_text(staging / REPORT, page.render(model, outcomes, answers, compared, told, shown))
         trust = [outcome.decision.trust for outcome in outcomes]
         model.save(staging, facts | {"trust": trust, "audit_sha256": file_digest(staging / AUDIT)})
@@ -148,10 +151,13 @@ def refuse_an_earlier_result(folder: Path, overwrite: bool) -> None:
         )
 
 
-def features_of(model: Model, images: Images) -> Network:
-    """The unadapted backbone's. An adapted one would hide how far the sites differ."""
-    head = model.heads[0]["unadapted"]
-    return restore_method(head.design, images.feed, model.state(head.tensors)).backbone
+def untrained_model(settings: ModelSettings, weights: Path | None) -> Model:
+    """A backbone that will train is loaded too, so that wrong weights are noticed now."""
+    backbone = frozen_backbone(settings, weights)
+    model = Model(settings, trained_interpolation(settings))
+    model.keep("input/", {"mean": backbone.mean, "std": backbone.std})
+    model.keep("backbone/", backbone.state_dict() if settings.frozen else {})
+    return model
 
 
 def source_shares(problems: Problems) -> list[float]:
@@ -165,7 +171,7 @@ def source_shares(problems: Problems) -> list[float]:
     )
 
 
-def report_overlap(source: Images, target: Images) -> pd.DataFrame:
+def report_overlap(source: Site, target: Site) -> pd.DataFrame:
     shared = sites.overlap(source, target)
     for column, what in (
         ("same_image", "are in the source too"),
@@ -177,7 +183,7 @@ def report_overlap(source: Images, target: Images) -> pd.DataFrame:
     return shared
 
 
-def notes(source: Images, target: Images, shared: pd.DataFrame) -> pd.DataFrame:
+def notes(source: Site, target: Site, shared: pd.DataFrame) -> pd.DataFrame:
     lines = [
         (name, side, f"left out: {why}")
         for side, images in (("source", source), ("target", target))

@@ -1,4 +1,4 @@
-"""The user's cache folder, and the room in it for one command's decoded pixels."""
+"""The user's cache folder: pretrained weights, and room for one command's decoded pixels."""
 
 import os
 import tempfile
@@ -11,7 +11,11 @@ from pathlib import Path
 import platformdirs
 
 from safeshift.adapting.temporary import PRIVATE, temporary_folder
+from safeshift.errors import SafeshiftError
+from safeshift.files import file_digest, write_text
+from safeshift.models.fetch import fetch_weights
 from safeshift.progress import say
+from safeshift.specs import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -40,3 +44,27 @@ def open_cache() -> Iterator[Cache]:
             temporary = tempfile.TemporaryDirectory(prefix="safeshift-")
             folder = scratch = Path(stack.enter_context(temporary))
         yield Cache(folder, scratch)
+
+
+def pretrained_weights(model: ModelSettings, given: Path | None, cache: Cache) -> Path | None:
+    if given is not None and not (model.pretrained and given.is_file()):
+        problem = "is not a file" if model.pretrained else "cannot be used with the small backbone"
+        raise SafeshiftError(f"The weights {given} {problem}.")
+    if given is not None and given.suffix != ".safetensors":
+        raise SafeshiftError(f"{given} is not a .safetensors file. Pickles are never loaded.")
+    if given is not None or not model.pretrained:
+        return given
+    name = Path("backbones", f"{model.backbone}.safetensors")
+    if is_sound(cache_folder() / name):  # a cache that cannot be written can still be read
+        return cache_folder() / name
+    fetch_weights(model.backbone, path := cache.lasting / name)
+    write_text(path.with_suffix(".sha256"), file_digest(path))
+    return path
+
+
+def is_sound(weights: Path) -> bool:
+    """A file that the user put there has no checksum."""
+    checksum = weights.with_suffix(".sha256")
+    return weights.exists() and (
+        not checksum.exists() or checksum.read_bytes() == file_digest(weights).encode()
+    )

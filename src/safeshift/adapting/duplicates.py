@@ -1,28 +1,31 @@
 """Keeping the copies of a source image on one side of every split."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
-import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from safeshift.adapting.inputs import Images
+from safeshift.data.domain import Domain
 from safeshift.data.splits import joined
+from safeshift.data.store import Indices
 from safeshift.methods.parts.copies import copies, copy_radius
+from safeshift.models.loader import Loader
 
 THUMBNAIL = 16  # pixels on a side
 
 
-def held_together(source: Images, labels: list[NDArray[np.int64]]) -> tuple[pd.Series, list[str]]:
-    """The patients, with those who share a picture as one, and what to tell the user."""
-    rows = np.arange(len(source.feed.rows))
-    x = torch.cat(list(source.feed.outputs(signature, rows)))
-    radius = copy_radius(x, source.feed.send(labels[0].copy()))
-    patients, found = source.listing.patients, copies(x, radius).cpu().numpy()
+def held_together(
+    source: Domain, loader: Loader, labels: list[Indices]
+) -> tuple[Domain, list[str]]:
+    """The source, with the patients who share a picture as one, and what to tell the user."""
+    x = loader.outputs(signature)
+    radius = copy_radius(x, loader.send(labels[0].copy()))
+    patients, found = source.patients, copies(x, radius).cpu().numpy()
     groups = joined(patients, found)
     # Holding out most of a class at once would leave nothing to learn it from.
-    is_too_large = np.zeros(len(rows), dtype=bool)
+    is_too_large = np.zeros(len(source), dtype=bool)
     for y in map(pd.Series, labels):
         share = y.groupby([y, groups.to_numpy()]).transform("size") / y.map(y.value_counts())
         is_too_large |= groups.isin(groups[((share > 0.5) & (y >= 0)).to_numpy()]).to_numpy()
@@ -38,7 +41,7 @@ def held_together(source: Images, labels: list[NDArray[np.int64]]) -> tuple[pd.S
             f"{count:,} source images are nearly identical and make up most of their class, so "
             "they cannot be kept apart. Scores and confidence for that class say little."
         )
-    return groups, notes
+    return replace(source, patients=groups), notes
 
 
 def signature(x: Tensor) -> Tensor:

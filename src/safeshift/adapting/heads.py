@@ -1,78 +1,83 @@
-"""Training and calibrating a model's heads, with the workflow's own loop."""
+"""Fitting a task, and entering its calibrated predictors into a model."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import torch
+from torch import nn
 
-from safeshift.adapting.designs import Designer
-from safeshift.adapting.inputs import Images
 from safeshift.adapting.model import Head, Model
-from safeshift.adapting.source import Problems
 from safeshift.adapting.words import Decision, decision_of
+from safeshift.data.domain import Task
+from safeshift.errors import SafeshiftError
 from safeshift.evaluation import metrics
 from safeshift.evaluation.calibration import Calibration, calibrate
-from safeshift.specs import Design
-from safeshift.training.batches import Pool
-from safeshift.training.learn import Learner, Source
+from safeshift.models.graph import ROWS, Graph, record
+from safeshift.models.loader import Network
+from safeshift.specs import Config
+from safeshift.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What the page says of one problem."""
+    """What the page says of one task."""
 
     decision: Decision
     source_score: float  # the unadapted model's accuracy or AUROC on held-out source patients
     held_out: int  # their images
 
 
-@dataclass(frozen=True)
-class Trainer:
-    model: Model
-    designer: Designer
-    source: Images
-    target: Images
-    weights: Path | None
-    sensitivity: float
-    patients: pd.Series  # the source's, with those who share a picture as one
+def add_heads(
+    model: Model,
+    task: Task,
+    configs: dict[str, Config],
+    device: torch.device,
+    weights: Path | None,
+    sensitivity: float,
+) -> Outcome:
+    """A method that comes alone in `configs` gives both heads."""
+    index, pair, decisions = len(model.heads), {}, []
+    for trained_as, config in configs.items():
+        trainer, prefix = Trainer(task, config, device, weights), f"{index}-{trained_as}"
+        fit = trainer.fit(f"Training {config.method} ({(model.findings or ['classes'])[index]})")
+        decisions.append(decision_of(fit.method, config.method, trainer.survey.targets))
 
-    def add_heads(self, problems: Problems) -> list[Outcome]:
-        outcomes = []
-        for index, labels in enumerate(problems.labels):
-            name = problems.findings[index] if problems.findings else "classes"
-            related = [other for other in problems.labels if other is not labels]
-            source = Source("the source", self.source.feed, labels, self.patients, related)
-            design, baseline = self.designer.designs(
-                len(problems.classes) or 2, bool(problems.findings), self.patients.nunique()
-            )
-            adapted, learner, held_out = self.train(design, source, f"{index}-adapted", name)
-            unadapted = adapted
-            if baseline:
-                unadapted, _, held_out = self.train(baseline, source, f"{index}-unadapted", name)
-            self.model.heads.append({"adapted": adapted, "unadapted": unadapted})
-            decision = decision_of(learner.method, design.method, len(self.target.feed.rows))
-            outcomes.append(Outcome(decision, *held_out))
-        return outcomes
-
-    def train(
-        self, design: Design, source: Source, prefix: str, name: str
-    ) -> tuple[Head, Learner, tuple[float, int]]:
-        target = Pool(self.target.feed, np.arange(len(self.target.feed.rows)))
-        learner = Learner(design, source, target, self.weights)
-        learner.train(f"Training {design.method} ({name})")
-        rows, held_out = learner.finish()
-        self.model.keep(prefix, learner.method.state_dict())
-
-        logits, truth = held_out.astype(float), source.labels[rows]
-        fitted = calibrate(logits, truth, fits_offset=bool(self.model.findings))
+        logits, y = fit.held_out_logits.astype(float), task.labels[fit.held_out]
+        fitted = calibrate(logits, y, fits_offset=bool(model.findings))
         p = fitted.probabilities(logits)
-        threshold, score = 0.0, metrics.share(p.argmax(1) == truth)
-        if self.model.findings:
-            threshold = metrics.threshold_for(self.sensitivity, p[:, 1], truth == 1)
-            score = metrics.auroc(p[:, 1], truth == 1)
-        # The held-out logits include the learner's shift, and the network's own do not.
-        calibration = Calibration(
-            fitted.scale, (fitted.scale * learner.shift + fitted.offsets).tolist()
-        )
-        return Head(design, prefix, calibration, threshold), learner, (score, len(rows))
+        threshold, score = 0.0, metrics.share(p.argmax(1) == y)
+        if model.findings:
+            threshold = metrics.threshold_for(sensitivity, p[:, 1], y == 1)
+            score = metrics.auroc(p[:, 1], y == 1)
+        # The held-out logits include the trainer's shift, and the network's own do not.
+        offsets = fitted.scale * np.array(trainer.shift) + fitted.offsets
+        calibration = Calibration(fitted.scale, offsets.tolist())
+
+        some = np.arange(min(ROWS, len(trainer.survey.y_s)))
+        features = trainer.survey.source(fit.method.backbone, some)
+        model.keep(f"{prefix}/backbone.", fit.method.backbone.state_dict())
+        fit.method.backbone = nn.Identity()
+        for role in [trained_as] if len(configs) > 1 else ["adapted", "unadapted"]:
+            network = fit.predictors.get(role, fit.predictors["adapted"]).network
+            graph = checked_graph(model, f"{prefix}/{role}.", network, features, config.method)
+            pair[role] = Head(asdict(config), prefix, graph, calibration, threshold)
+    model.heads.append(pair)
+    return Outcome(decisions[0], score, len(y))
+
+
+@torch.inference_mode()
+def checked_graph(
+    model: Model, prefix: str, network: Network, x: torch.Tensor, method: str
+) -> Graph:
+    try:
+        graph, constants = record(network, x.shape[1], x.device)
+        x = x[torch.arange(ROWS) % len(x)]
+        torch.testing.assert_close(graph.run(constants, x), network(x))
+    except (ValueError, RuntimeError, AssertionError) as error:
+        raise SafeshiftError(
+            f"A model of {method} cannot be saved. Its answer must be torch operators on the "
+            f"backbone's features: {str(error).splitlines()[0]}"
+        ) from error
+    model.keep(prefix, constants)
+    return graph

@@ -14,7 +14,7 @@ from safeshift.data.sets.base import IMAGE_SUFFIXES, files_in
 from safeshift.data.sets.image_table import ImageTable, read_image_table
 from safeshift.data.sets.patients import ANONYMISED, NOT_AN_ID, plain_id
 from safeshift.errors import SafeshiftError
-from safeshift.progress import progress, say
+from safeshift.progress import counted, say
 
 MOST_IMAGES = 1_000_000
 MOST_IMAGES_OF_ONE_PATIENT = 20  # if they are also most of a folder
@@ -101,11 +101,8 @@ def inspected(origin: Path, files: pd.DataFrame) -> Listing:
     for name in files["name"]:
         if name != name.encode(errors="replace").decode():
             raise SafeshiftError(f"{origin}: the name {name!a} is not valid Unicode. Rename it.")
-    found = []
-    with progress(f"Looking through {origin}", len(files), "files") as bar:
-        for path in files["path"]:
-            found.append(why_not_an_image(path))
-            bar.update()
+    paths = counted(files["path"], f"Looking through {origin}", len(files), "files")
+    found = list(map(why_not_an_image, paths))
     if "patient" not in files:
         files = files.assign(patient=without_placeholder(origin, [id_ for _, id_ in found]))
     reasons = {name: why for name, (why, _) in zip(files["name"], found, strict=True) if why}

@@ -42,8 +42,8 @@ def predict(
 
 
 def answers_of(folder: Path, images: Path, skip_broken: bool) -> pd.DataFrame:
-    model, listing = Model.load(folder), list_images(images)
     with open_cache() as cache, borrowed_device() as device:
+        model, listing = Model.load(folder), list_images(images)
         reader = Reader(model, device, cache)
-        opened = reader.open("images", reader.decode("images", listing, skip_broken))
-        return model.answer(opened.listing.images["name"], opened.feed)
+        site = reader.open("the images", reader.decode("the images", listing, skip_broken))
+        return model.answer(site.listing.images["name"], site.domain, device)

@@ -8,10 +8,11 @@ import pandas as pd
 import torch
 from torch.nn import functional as F
 
-from safeshift.adapting.inputs import Images
+from safeshift.adapting.inputs import Site
+from safeshift.data.domain import Domain
 from safeshift.evaluation.metrics import Floats, auroc
 from safeshift.methods.parts.ridge import FOLDS, for_classes, patient_folds
-from safeshift.methods.parts.survey import Network
+from safeshift.models.loader import Loader, Network
 
 SAMPLE = 600  # images of each site
 PERPLEXITY = 30
@@ -24,16 +25,14 @@ class Sites:
     is_target: np.typing.NDArray[np.bool_]
 
 
-def compare(source: Images, target: Images, features: Network, seed: int) -> Sites:
+def compare(domains: list[Domain], loaders: list[Loader], features: Network, seed: int) -> Sites:
     random = np.random.default_rng(seed)
-    rows: list[torch.Tensor] = []
-    patients: list[str] = []
-    sides: list[int] = []
-    for side, images in enumerate((source, target)):
-        sample = random.permutation(len(images.feed.rows))[:SAMPLE]
-        rows.extend(images.feed.outputs(features, sample))
-        patients.extend(f"{side} {name}" for name in images.listing.patients.iloc[sample])
-        sides.extend([side] * len(sample))
+    rows, patients, sides = [], [], []
+    for side, (domain, loader) in enumerate(zip(domains, loaders, strict=True)):
+        sample = random.permutation(len(domain))[:SAMPLE]
+        rows.append(loader.outputs(features, sample))
+        patients += [f"{side} {name}" for name in domain.patients.iloc[sample]]
+        sides += [side] * len(sample)
     x, y = F.normalize(torch.cat(rows).cpu()), torch.tensor(sides)
     is_target, separation = y.numpy() == 1, math.nan
     if y.bincount().min() >= 2 * FOLDS:
@@ -52,7 +51,7 @@ def layout(x: Floats) -> Floats:
     return (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
 
 
-def overlap(source: Images, target: Images) -> pd.DataFrame:
+def overlap(source: Site, target: Site) -> pd.DataFrame:
     """The target's images that the source has too, or whose patient it has. No id is given."""
     twins = dict(zip(source.fingerprints(), source.listing.images["name"], strict=True))
     patients = set(source.listing.images["patient"]) - {""}

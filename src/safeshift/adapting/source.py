@@ -13,6 +13,7 @@ from safeshift.adapting.cells import as_typed
 from safeshift.adapting.classes import class_key, some, source_classes
 from safeshift.adapting.listing import Listing, list_folder, list_table, read_users_table
 from safeshift.data.cohort import UNKNOWN
+from safeshift.data.domain import Domain, Task
 from safeshift.data.sets.image_table import NO_PATIENTS
 from safeshift.data.sets.tables import Table
 from safeshift.errors import SafeshiftError
@@ -54,6 +55,12 @@ class Problems:
     classes: list[str]
     findings: list[str]
     labels: list[NDArray[np.int64]]
+
+    def tasks(self, source: Domain, target: Domain) -> list[Task]:
+        return [
+            Task(source, y, len(self.classes) or 2, target, [o for o in self.labels if o is not y])
+            for y in self.labels
+        ]
 
 
 def read_source(origin: Path, choices: Choices) -> tuple[Listing, Labels]:

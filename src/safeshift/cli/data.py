@@ -21,16 +21,18 @@ def check(data_root: Annotated[Path | None, typer.Argument(help=DATA_ROOT_HELP)]
     """Say what is there of each set, what is missing, and how to get it."""
     from safeshift.data.check import inspect, inspect_objects
     from safeshift.data.object_sets import REAL_SETS
-    from safeshift.data.sets.registry import HOSPITALS, open_data_set
+    from safeshift.data.sets.registry import HOSPITALS, Whereabouts
 
     own = {}
     if data_root is None or Path("params.yaml").exists():
         from safeshift.workflow.params import load_params
 
-        params = load_params([])
+        params = load_params()
         data_root, own = data_root or params.data_root, params.own_hospitals
     typer.echo(f"Data root: {data_root}{'' if data_root.is_dir() else ' (no such folder)'}")
-    inspections = [inspect(open_data_set(name, data_root, own)) for name in (*HOSPITALS, *own)]
+    inspections = [
+        inspect(Whereabouts(name, data_root, own.get(name)).open()) for name in (*HOSPITALS, *own)
+    ]
     inspections += [inspect_objects(object_set, data_root) for object_set in REAL_SETS]
     for inspection in inspections:
         typer.echo(f"\n{inspection}")
@@ -47,19 +49,19 @@ def download(
     from safeshift.data.download import download as download_set
     from safeshift.data.download import download_objects
     from safeshift.data.object_sets import OBJECT_SETS
-    from safeshift.data.sets.registry import open_data_set
+    from safeshift.data.sets.registry import Whereabouts
     from safeshift.data.sources import OBJECT_SOURCES, SOURCES
 
     if data_root is None:
         from safeshift.workflow.params import load_params
 
-        data_root = load_params([]).data_root
+        data_root = load_params().data_root
     if name in OBJECT_SOURCES:
         download_objects(name.value, data_root, OBJECT_SOURCES[name])
         inspection = inspect_objects(OBJECT_SETS[name], data_root)
     else:
         download_set(name.value, data_root, SOURCES[name])
-        inspection = inspect(open_data_set(name.value, data_root, {}))
+        inspection = inspect(Whereabouts(name.value, data_root).open())
     typer.echo(str(inspection))
     if inspection.faulty:
         raise typer.Exit(1)

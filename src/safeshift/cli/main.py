@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from safeshift.cli import adapting, data, steps, study
+from safeshift.cli import adapting, data, study
 from safeshift.errors import SafeshiftError
 from safeshift.progress import say
 
@@ -21,10 +21,10 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [
     *(adapting.adapt, adapting.predict, adapting.evaluate),
     *(study.init, data.check, data.download, study.plan, study.verify, study.prune, study.share),
+    *(study.lock, study.step),
 ]
 for command in COMMANDS:
     app.command()(command)
-app.add_typer(steps.app, name="step", no_args_is_help=True)
 
 
 def main() -> None:

@@ -37,6 +37,23 @@ def init(directory: Path) -> None:
     )
 
 
+def step(
+    step: Annotated[str, typer.Argument(help="The job's folder in results/jobs/, such as train.")],
+    requests: Annotated[
+        list[Path], typer.Argument(exists=True, dir_okay=False, help="JSON files.")
+    ],
+    threads: Annotated[int, typer.Option(min=1)] = 1,
+    gpu_slots: Annotated[int, typer.Option(min=1, help="How many jobs may share one GPU.")] = 1,
+    checkpoint_seconds: float = 300,
+) -> None:
+    """Carry out jobs of the workflow, from their requests in results/jobs/."""
+    from safeshift.workflow.requests import Machine, carry_out
+
+    machine = Machine(threads, gpu_slots, checkpoint_seconds)
+    for request in requests:
+        carry_out("train" if step == "predict" else step, request, machine)
+
+
 def plan(
     reports: Annotated[
         list[str] | None,
@@ -46,27 +63,26 @@ def plan(
     configfile: ConfigFiles = None,
 ) -> None:
     """Say how many runs are left, and the hours and disk that they will take on this machine."""
-    from safeshift.training.timing import Stopwatch
     from safeshift.workflow.estimate import estimate
 
     overrides = [*(config or []), *([f"reports={','.join(reports)}"] if reports else [])]
-    study = open_study(overrides, configfile)
-    print(estimate(study, Stopwatch(study.params.active.resources.threads)))
+    print(estimate(open_study(overrides, configfile)))
 
 
 def share() -> None:
     """Fill artifacts/ with what DVC may push. `dvc repro` calls this."""
     from safeshift.workflow.share import share
 
-    if withheld := share(open_study(None, None)):
-        print(
-            f"Not shareable, so only hashes and aggregates are in artifacts/: {', '.join(withheld)}"
-        )
+    if withheld := ", ".join(share(open_study(None, None))):
+        print(f"Not shareable, so only hashes and aggregates are in artifacts/: {withheld}")
 
 
 def prune(
     preset: str,
     remove: Annotated[bool, typer.Option("--remove", help="Delete the listed runs.")] = False,
+    earlier_formats: Annotated[
+        bool, typer.Option("--earlier-formats", help="List the runs of format 1 too.")
+    ] = False,
     config: Config = None,
     configfile: ConfigFiles = None,
 ) -> None:
@@ -78,15 +94,16 @@ def prune(
     for files in [[], *([path] for path in sorted(Path("experiments").glob("*.y*ml")))]:
         with suppress(SafeshiftError):  # one that cannot run asks for nothing
             others.append(open_study(config, files))
-    runs = list(outdated_runs(study, others))
+    found = list(outdated_runs(study, others))
+    runs = [run for run in found if earlier_formats or not run.is_of_earlier_format]
     for run in runs:
         print(f"{run.folder.path}  {run.reason}")
     print(f"{len(runs)} outdated runs of {preset}, {sum(run.size for run in runs) / 1e6:,.1f} MB.")
+    if spared := len(found) - len(runs):
+        print(f"{spared} runs of an earlier format are spared. --earlier-formats lists them too.")
     if remove:
         removed = sum(run.remove() for run in runs)
-        print(
-            f"Removed {removed}." + (" The rest are still running." if removed < len(runs) else "")
-        )
+        print(f"Removed {removed}." + " The rest are still running." * (removed < len(runs)))
     elif runs:
         print("Add --remove to delete them.")
 
@@ -105,23 +122,35 @@ def verify(
     configfile: ConfigFiles = None,
 ) -> None:
     """Train some finished runs again, and say whether each comes out the same."""
-    from safeshift.workflow import verify as verification
+    from safeshift.workflow.verify import candidates, choose, kind_of, retrain
 
     study = open_study(config, configfile)
-    pool = [c for c in verification.candidates(study, match) if c.is_keepable or not keep]
+    pool = [run for run in candidates(study, match) if set(run.changes) == {"code"} or not keep]
     if not pool:
         wanted = "that only a change of code outdates" if keep else "with these settings"
         raise SafeshiftError(f"Preset {study.params.preset} has no finished run {wanted}.")
     failed_kinds = set()
-    for candidate in verification.choose(pool, sample, seed, keep):
-        outcome = verification.retrain(candidate, study.params.active.resources.gpu_slots)
-        print(f"{candidate.stored.path}: {outcome.words}")
-        if not outcome.same:
-            failed_kinds.add(candidate.kind)
+    for run in choose(pool, sample, seed, keep):
+        is_same, words = retrain(run, study.params.active.resources.gpu_slots)
+        print(f"{run.stored.path}: {words}")
+        failed_kinds |= set() if is_same else {kind_of(run)}
     if keep:
-        kept = [candidate for candidate in pool if candidate.kind not in failed_kinds]
-        for candidate in kept:
-            verification.keep(candidate)
+        kept = [run for run in pool if kind_of(run) not in failed_kinds]
+        for run in kept:
+            run.keep()
         print(f"Kept {len(kept)} of {len(pool)} runs.")
     if failed_kinds:
         raise typer.Exit(1)
+
+
+def lock(
+    changed: Annotated[
+        list[str] | None, typer.Option(help="A method whose numbers you know to have changed.")
+    ] = None,
+) -> None:
+    """After editing safeshift's code, keep the keys of the runs whose numbers stay the same."""
+    from safeshift.workflow.lock import renew
+
+    print(
+        f"New versions: {', '.join(renew(changed or [])) or 'none'}. Commit the lock with the code."
+    )

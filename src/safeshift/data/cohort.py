@@ -65,8 +65,8 @@ class Labels:
         return np.loadtxt(checked(self.path), dtype=np.int64, ndmin=1)
 
     @classmethod
-    def save(cls, domain: str, classes: pd.Series) -> "Labels":
-        text = "".join(f"{value}\n" for value in classes.fillna(UNKNOWN).astype(int))
+    def save(cls, domain: str, classes: NDArray[np.int64]) -> "Labels":
+        text = "".join(f"{value}\n" for value in classes.tolist())
         labels = cls(domain, key_of(text))
         write_text(labels.path, text)
         return labels

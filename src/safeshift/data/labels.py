@@ -40,4 +40,5 @@ def count_labels(labels: pd.DataFrame) -> dict[str, dict[str, int]]:
     return {
         finding: {"labelled": int(labels[finding].count()), "positive": int(labels[finding].sum())}
         for finding in FINDINGS
+        if finding in labels
     }

@@ -1,11 +1,11 @@
 """A pretrained backbone's weights, and how it wants images resized."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from safeshift.data.cohort import CACHE
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, write_text
+from safeshift.files import file_digest, read_cached_json, write_json
+from safeshift.specs import ModelSettings
 
 INTERPOLATIONS = ("bilinear", "bicubic", "lanczos", "nearest")
 
@@ -22,21 +22,23 @@ def require_weights(backbone: str, sha256: str | None) -> None:
         )
 
 
-def trained_interpolation(backbone: str) -> str:
+def trained_interpolation(model: ModelSettings) -> str:
+    if not model.pretrained:
+        return "bilinear"
     import timm
 
     try:
-        config = timm.models.get_pretrained_cfg(backbone)
+        config = timm.models.get_pretrained_cfg(model.backbone)
     except RuntimeError as error:
-        raise SafeshiftError(f"timm has no backbone '{backbone}' ({error})") from error
+        raise SafeshiftError(f"timm has no backbone '{model.backbone}' ({error})") from error
     return config.interpolation if config and config.interpolation in INTERPOLATIONS else "bicubic"
 
 
-def remembered_interpolation(backbone: str) -> str:
+def remembered_interpolation(model: ModelSettings) -> str:
     """For the planner, which should not spend seconds importing timm at every start."""
-    memo = weights_path(backbone).with_suffix(".interpolation")
-    with suppress(OSError, ValueError):
-        if (known := memo.read_text()) in INTERPOLATIONS:
-            return known
-    write_text(memo, found := trained_interpolation(backbone))
-    return found
+    if not model.pretrained:
+        return trained_interpolation(model)
+    memo = weights_path(model.backbone).with_suffix(".interpolation")
+    if (known := read_cached_json(memo)) not in INTERPOLATIONS:
+        write_json(memo, known := trained_interpolation(model))
+    return known

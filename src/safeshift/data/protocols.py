@@ -1,4 +1,4 @@
-"""Which of an object domain's images a task uses. This defines benchmarks, and so reads labels."""
+"""Which of a domain's images a task uses. This defines benchmarks, and so reads labels."""
 
 from dataclasses import dataclass
 
@@ -9,18 +9,28 @@ from numpy.typing import NDArray
 from safeshift.data.cohort import UNKNOWN
 from safeshift.data.splits import held_out
 
-# The source's view, the target's that is adapted on, and the target's that is scored if another.
-PROTOCOLS: dict[str, tuple[str, ...]] = {
-    "partial": ("whole", "shared"),
-    "closed": ("whole", "whole"),
-    "skewed": ("whole", "skewed"),
-    "one_class": ("whole", "one_class"),
-    "twenty_images": ("whole", "twenty_images"),
-    "no_shift": ("half", "other_half"),
-    "unknown_classes": ("known", "open"),
-    "later_images": ("whole", "shared", "other_classes"),
+
+@dataclass(frozen=True)
+class Protocol:
+    """Which view of each domain a task takes."""
+
+    source: str
+    target: str
+    scored: str = ""  # if not the images that were adapted on
+    trained_as: str = ""  # the protocol whose runs it scores
+    within: bool = False  # its target is the source's own domain
+
+
+PROTOCOLS = {
+    "partial": Protocol("whole", "shared"),
+    "closed": Protocol("whole", "whole"),
+    "skewed": Protocol("whole", "skewed"),
+    "one_class": Protocol("whole", "one_class"),
+    "twenty_images": Protocol("whole", "twenty_images"),
+    "no_shift": Protocol("half", "other_half", within=True),
+    "unknown_classes": Protocol("known", "open"),
+    "later_images": Protocol("whole", "shared", scored="other_classes", trained_as="partial"),
 }
-TRAINED_AS = {"later_images": "partial"}  # it scores that protocol's runs on other images
 RAREST_SHARE = 1 / 50  # of its images, that the rarest class of a skewed target keeps
 KNOWN_SHARE = 2 / 3  # of the classes, that a source keeps when the target has more
 
@@ -30,6 +40,11 @@ class View:
     kept: NDArray[np.bool_]
     labels: NDArray[np.int64]  # of the whole domain
     classes: int
+
+
+def protocol_of(problem: str) -> Protocol:
+    """A finding has one view, with its labels, in every domain."""
+    return PROTOCOLS.get(problem) or Protocol(problem, problem)
 
 
 def views(images: pd.DataFrame, classes: int, shared: list[int]) -> dict[str, View]:

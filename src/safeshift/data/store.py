@@ -5,11 +5,11 @@ interrupted job loses one shard at most, and new images cost only their own rows
 checksum, and a damaged shard is removed so that it is computed again.
 """
 
-import math
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -102,6 +102,11 @@ class RowStore:
     def locations(self) -> Locations:
         return {d: (shard, row) for shard in self.shards() for row, d in enumerate(shard.checksums)}
 
+    def checksums(self) -> dict[str, str]:
+        return {
+            digest: found for shard in self.shards() for digest, found in shard.checksums.items()
+        }
+
     def discard_damaged(self, wanted: Collection[str] = frozenset()) -> None:
         """Read through the shards that were written to, and those with a wanted row."""
         for shard in self.shards():
@@ -143,25 +148,28 @@ class RowStore:
             for receipt in self.folder.glob("complete-*"):
                 receipt.unlink(missing_ok=True)
             raise DamagedCacheError(self.folder)
-        return StoredRows([stored[digest] for digest in digests])
+        places = [stored[digest] for digest in digests]
+        with noticing_damage(first := places[0][0]):
+            return StoredRows(places, *first.layout[:2])
 
 
+@dataclass(frozen=True)
 class StoredRows:
     """Some images' rows, indexed as an array is. Only the rows asked for are read from disk."""
 
-    def __init__(self, places: list[tuple[Shard, int]]) -> None:
-        self.places = places
-        first = places[0][0]
-        with noticing_damage(first):
-            row_shape, self.dtype, *_ = first.layout
-        self.shape = (len(places), *row_shape)
-        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
+    places: list[tuple[Shard, int]]
+    row_shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.row_shape
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, indices: Indices) -> NDArray[Any]:
-        rows = np.empty((len(indices), *self.shape[1:]), self.dtype)
+        rows = np.empty((len(indices), *self.row_shape), self.dtype)
         by_shard = defaultdict(list)
         for index, values in zip(indices.tolist(), rows, strict=True):
             shard, row = self.places[index]
@@ -173,6 +181,13 @@ class StoredRows:
 
 
 Rows = StoredRows | NDArray[Any]
+
+
+def take(rows: Rows, indices: Indices) -> Rows:
+    """Without reading any from disk."""
+    if isinstance(rows, StoredRows):
+        return replace(rows, places=[rows.places[index] for index in indices.tolist()])
+    return rows[indices]
 
 
 @contextmanager

@@ -90,7 +90,10 @@ def request(file: RemoteFile, partial: Path, start: int) -> tuple[int, str, int,
     """Return libcurl's error code and its reason, then the HTTP status and the content type."""
     total, done = math.ceil(file.size / MEGABYTE), math.ceil(start / MEGABYTE)
     code, reason = 0, ""
-    with partial.open("ab") as output, progress(file.name, total or None, "MB", done) as bar:
+    with (
+        partial.open("ab") as output,
+        progress(file.name, total or None, "MB", initial=done) as bar,
+    ):
 
         def show(_: int, received: int, *__: int) -> None:
             bar.update(math.ceil((start + received) / MEGABYTE) - bar.n)

@@ -11,7 +11,7 @@ from pathlib import Path
 from safeshift.data.sets.base import IMAGE_SUFFIXES
 from safeshift.data.transfer import MEGABYTE
 from safeshift.errors import SafeshiftError
-from safeshift.progress import progress
+from safeshift.progress import counted, progress
 
 
 def unpack_images(
@@ -33,10 +33,8 @@ def unpack_images(
 def extract_zip(archive: Path, folder: Path, wanted: Callable[[str], bool], task: str) -> None:
     with zipfile.ZipFile(archive) as packed:
         names = [n for n in packed.namelist() if n.lower().endswith(IMAGE_SUFFIXES) and wanted(n)]
-        with progress(task, len(names), "images") as bar:
-            for name in names:
-                packed.extract(name, folder)  # it drops ".." and drives, and makes no links
-                bar.update()
+        for name in counted(names, task, len(names)):
+            packed.extract(name, folder)  # it drops ".." and drives, and makes no links
 
 
 def extract_tar(archive: Path, folder: Path, wanted: Callable[[str], bool], task: str) -> None:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax, softmax
 
-from safeshift.evaluation.softmax import Floats, log_softmax, softmax
+from safeshift.evaluation.metrics import Floats
 
 SCALES = (0.01, 20.0)  # positive, so that calibration never changes a ranking
 
@@ -16,7 +17,7 @@ class Calibration:
     offsets: list[float]
 
     def probabilities(self, logits: Floats) -> Floats:
-        return softmax(self.scale * logits + self.offsets)
+        return softmax(self.scale * logits + self.offsets, 1)
 
 
 def calibrate(logits: Floats, labels: NDArray[np.int64], fits_offset: bool) -> Calibration:
@@ -33,7 +34,7 @@ def calibrate(logits: Floats, labels: NDArray[np.int64], fits_offset: bool) -> C
         return [0.0] * (classes - 1) + [float(offset)]
 
     def loss(values: Floats) -> float:
-        log_p = log_softmax(values[0] * logits + offsets(values[1]))
+        log_p = log_softmax(values[0] * logits + offsets(values[1]), 1)
         return float(-(1 - doubt) * log_p[np.arange(count), labels].mean() - doubt * log_p.mean())
 
     reach = 30 if fits_offset else 0

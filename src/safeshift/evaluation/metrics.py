@@ -11,10 +11,6 @@ Bools = NDArray[np.bool_]
 BINS = 10
 
 
-def sigmoid(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits))
-
-
 def share(flags: Bools) -> float:
     return float(flags.mean()) if len(flags) else math.nan
 
@@ -64,14 +60,6 @@ def calibration_error(probabilities: Floats, positive: Bools) -> float:
         return math.nan
     bins = reliability(probabilities, positive)
     return float(np.abs(np.subtract(bins["observed"], bins["expected"])).sum() / len(positive))
-
-
-def calibrated(logits: Floats, fit_logits: Floats, fit_positive: Bools) -> Floats:
-    """Probabilities by Platt scaling, fitted on other images that have both classes."""
-    from sklearn.linear_model import LogisticRegression  # a second that the Snakefile is spared
-
-    fitted = LogisticRegression().fit(fit_logits[:, None], fit_positive)
-    return sigmoid(fitted.coef_.item() * logits + fitted.intercept_.item())
 
 
 def threshold_for(sensitivity: float, scores: Floats, positive: Bools) -> float:

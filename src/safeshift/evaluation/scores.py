@@ -1,98 +1,114 @@
-"""Scoring runs for a finding against a target's labels.
+"""Scoring a run's predictions against a target's labels.
 
 A score holds aggregates and hashes only, so it may be shared where the images may not.
 """
 
+import json
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import load_file
+from scipy.special import softmax
 
 from safeshift.data.cohort import UNKNOWN, Labels
+from safeshift.data.store import Indices
 from safeshift.evaluation import metrics
 from safeshift.evaluation.bootstrap import PatientBootstrap
-from safeshift.evaluation.metrics import Bools, Floats
-from safeshift.files import file_digest
-from safeshift.kinds import Count, Probability
-from safeshift.run_folder import FORMAT, RunFolder
-from safeshift.specs import Inputs, RunSpec
+from safeshift.evaluation.calibration import calibrate
+from safeshift.evaluation.metrics import Floats
+from safeshift.files import file_digest, from_json
+from safeshift.run_folder import FORMAT, Inputs, RunFolder, RunSpec
+from safeshift.specs import EvaluationSettings
 
 
 @dataclass(frozen=True)
-class EvaluationSettings:
-    sensitivity: Probability
-    resamples: Count
-
-
 class Scorer:
-    def __init__(self, target: Inputs, labels: Labels, settings: EvaluationSettings) -> None:
-        self.target = target
-        self.labels = labels.read()
-        self.settings = settings
-        self.bootstrap = PatientBootstrap(target.cohort.read()["patient"], settings.resamples)
+    metric: str  # the method below that gives it, with those that go with it
+    target: Inputs
+    labels: Labels
+    settings: EvaluationSettings
+
+    @cached_property
+    def bootstrap(self) -> PatientBootstrap:
+        return PatientBootstrap(self.target.cohort.read()["patient"], self.settings.resamples)
 
     def score(self, run: RunFolder, unadapted: bool = False) -> dict[str, Any]:
-        record = run.read_record()
-        source_labels = RunSpec.from_json(record["spec"]).source_labels.read()
-        _, source_logits, source_positive = labelled(run.source_predictions, source_labels)
-        threshold = metrics.threshold_for(self.settings.sensitivity, source_logits, source_positive)
+        predictions, record = run.predictions(self.target, unadapted), run.read_record()
+        rows, logits, y = labelled(predictions, self.labels)
+        spec = from_json(RunSpec, record["spec"])
+        return {
+            "format": FORMAT,
+            "images": len(rows),
+            **without_nan(getattr(self, self.metric)(run, spec, rows, logits, y)),
+            "curve": pd.read_csv(run.curve).to_dict("list"),
+            "predictions_sha256": file_digest(predictions),
+            "run": record,
+        }
 
-        predictions = run.predictions(self.target, unadapted)
-        images, logits, positive = labelled(predictions, self.labels)
-        probabilities = metrics.sigmoid(logits)
-        sensitivity, specificity = metrics.sensitivity_specificity(logits, positive, threshold)
+    def auroc(
+        self, run: RunFolder, spec: RunSpec, rows: Indices, logits: Floats, y: Indices
+    ) -> dict[str, Any]:
+        _, logits_s, y_s = labelled(run.source_predictions, spec.source_labels)
+        z, z_s = logits[:, 1] - logits[:, 0], logits_s[:, 1] - logits_s[:, 0]
+        p, positive = softmax(logits, 1)[:, 1], y == 1
+        threshold = metrics.threshold_for(self.settings.sensitivity, z_s, y_s == 1)
+        sensitivity, specificity = metrics.sensitivity_specificity(z, positive, threshold)
         calibrated_ece = math.nan
-        if 0 < source_positive.sum() < len(source_positive):
-            calibrated = metrics.calibrated(logits, source_logits, source_positive)
+        if len(set(y_s)) == 2:
+            calibrated = calibrate(logits_s, y_s, fits_offset=True).probabilities(logits)[:, 1]
             calibrated_ece = metrics.calibration_error(calibrated, positive)
-        values = {
-            "auroc": metrics.auroc(logits, positive),
-            "ece": metrics.calibration_error(probabilities, positive),
+        return {
+            "positives": int(positive.sum()),
+            "auroc": metrics.auroc(z, positive),
+            "ece": metrics.calibration_error(p, positive),
             "calibrated_ece": calibrated_ece,
-            "accuracy": metrics.accuracy(probabilities, positive),
-            "average_precision": metrics.average_precision(logits, positive),
+            "accuracy": metrics.accuracy(p, positive),
+            "average_precision": metrics.average_precision(z, positive),
             "sensitivity": sensitivity,
             "specificity": specificity,
-            "source_auroc": metrics.auroc(source_logits, source_positive),
+            "source_auroc": metrics.auroc(z_s, y_s == 1),
+            "reliability": metrics.reliability(p, positive),
+            "replicates": self.bootstrap.aurocs(z, positive, rows).round(6).tolist(),
         }
-        replicates = self.bootstrap.aurocs(logits, positive, images).round(6).tolist()
+
+    def accuracy(
+        self, run: RunFolder, spec: RunSpec, rows: Indices, logits: Floats, y: Indices
+    ) -> dict[str, Any]:
+        correct = logits.argmax(1) == y
+        is_adapted_on = spec.target and spec.target.key == self.target.key
         return {
-            "images": len(images),
-            "positives": int(positive.sum()),
-            **{name: or_null(value) for name, value in values.items()},
-            "reliability": metrics.reliability(probabilities, positive),
-            "replicates": [or_null(value) for value in replicates],
-            **about_the_run(run, predictions),
+            "accuracy": metrics.share(correct),
+            "ece": metrics.calibration_error(softmax(logits, 1).max(1), correct),
+            "class_accuracy": [metrics.share(correct[y == k]) for k in range(spec.classes)],
+            "snapshots": list(map(self.snapshot, run.snapshots if is_adapted_on else [])),
+        }
+
+    def snapshot(self, path: Path) -> dict[str, Any]:
+        with safe_open(path, "np") as file:
+            stored, validators = load_file(path), json.loads(file.metadata()["validators"])
+        y = self.labels.read()[stored["rows"]]
+        return {
+            "step": int(path.stem),
+            "accuracy": metrics.share((stored["logits"].argmax(1) == y)[y != UNKNOWN]),
+            "validators": validators,
+            "class_weights": stored.get("class_weights", np.empty(0)).tolist(),
         }
 
 
-def about_the_run(run: RunFolder, predictions: Path) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "curve": pd.read_csv(run.curve).to_dict("list"),
-        "predictions_sha256": file_digest(predictions),
-        "run": run.read_record(),
-    }
-
-
-def read_logits(predictions: Path) -> tuple[NDArray[np.int64], Floats]:
-    """Each predicted image's position in its cohort, and its logits."""
+def labelled(predictions: Path, labels: Labels) -> tuple[Indices, Floats, Indices]:
+    """The position in its cohort, logits and label of each predicted image that has a label."""
     table = pd.read_csv(predictions, index_col="row")
-    return table.index.to_numpy(dtype=np.int64), table.to_numpy(dtype=float)
+    rows = table.index.to_numpy(dtype=np.int64)
+    known = (y := labels.read()[rows]) != UNKNOWN
+    return rows[known], table.to_numpy(dtype=float)[known], y[known]
 
 
-def labelled(
-    predictions: Path, labels: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], Floats, Bools]:
-    """The position, logit and truth of each predicted image whose label is known."""
-    rows, logits = read_logits(predictions)
-    known = labels[rows] != UNKNOWN
-    return rows[known], (logits[:, 1] - logits[:, 0])[known], labels[rows[known]] == 1
-
-
-def or_null(value: float) -> float | None:
-    return None if math.isnan(value) else value
+def without_nan(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has null for what is undefined."""
+    return json.loads(json.dumps(values), parse_constant=lambda _: None)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
 
-from safeshift.evaluation.softmax import Floats, log_softmax, softmax
+Floats = NDArray[np.float64]
 
 VALIDATORS = ("iwcv", "dev", "entropy", "infomax", "bnm", "snd", "class_ami")
 SND_TEMPERATURE = 0.05
@@ -30,11 +31,11 @@ class Observation:
 
 
 def validate(seen: Observation) -> dict[str, float | None]:
-    p = softmax(seen.z_t)
+    p = np.exp(log_softmax(seen.z_t, 1))
     scores: dict[str, float | None] = dict.fromkeys(VALIDATORS)
     if len(seen.y_held_out) > 1:
         w = importance_weights(source_logits(seen), len(seen.f_s), len(seen.f_t))
-        errors = -log_softmax(seen.z_held_out)[np.arange(len(w)), seen.y_held_out]
+        errors = -log_softmax(seen.z_held_out, 1)[np.arange(len(w)), seen.y_held_out]
         scores |= {"iwcv": -iwcv_risk(w, errors), "dev": -dev_risk(w, errors)}
     scores |= {"entropy": -mean_entropy(p), "infomax": infomax(p), "bnm": bnm(p)}
     if len(p) > 1:
@@ -89,7 +90,7 @@ def snd(p: Floats) -> float:
     for start in range(0, len(p), ROWS_AT_ONCE):
         similarity = unit[start : start + ROWS_AT_ONCE] @ unit.T / SND_TEMPERATURE
         np.fill_diagonal(similarity[:, start:], -np.inf)
-        total += len(similarity) * mean_entropy(softmax(similarity))
+        total += len(similarity) * mean_entropy(np.exp(log_softmax(similarity, 1)))
     return total / len(p)
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from safeshift.kinds import Positive, Probability, Weight
 from safeshift.methods.parts.base import Batch, Method, Terms
 from safeshift.methods.parts.curriculum import beta_parameters, target_share
-from safeshift.methods.parts.survey import Network
+from safeshift.models.loader import Network
 
 
 def curriculum_loss(network: Network, batch: Batch, z_t: Tensor, m: Tensor, tau: float) -> Tensor:

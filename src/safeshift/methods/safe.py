@@ -93,14 +93,15 @@ class Safe(Fitted):
     unadapted_beliefs: Tensor
     share_term: Tensor
 
-    def __init__(self, setup: Setup, *, train_backbone: bool) -> None:
-        super().__init__(setup)
-        self.classes = setup.classes
-        self.trains_backbone = train_backbone and not setup.frozen
+    train_backbone: bool
+
+    def build(self, setup: Setup) -> None:
+        self.trains_backbone = self.train_backbone and not setup.frozen
         if not self.trains_backbone:
             self.bottleneck = self.head = nn.Identity()
-        for name in Safe.__annotations__:
-            self.register_buffer(name, torch.empty(0))
+        for name, kind in Safe.__annotations__.items():
+            if kind is Tensor:
+                self.register_buffer(name, torch.empty(0))
 
     def loss(self, batch: Batch) -> Terms:
         """Source-only's, for a backbone that has to be trained first."""
@@ -109,13 +110,13 @@ class Safe(Fitted):
     def fit(self, evidence: Evidence) -> Tensor:
         x_s, y_s, seed = F.normalize(evidence.x_s, out=evidence.x_s), evidence.y_s, evidence.seed
         folds = ridge.patient_folds(evidence.patients_s, y_s, seed)
-        if self.classes == 2:
+        if self.setup.classes == 2:
             linear = ridge.for_finding(x_s, y_s, evidence.related_s, folds)
         else:
-            linear = ridge.for_classes(x_s, y_s, self.classes, folds)
+            linear = ridge.for_classes(x_s, y_s, self.setup.classes, folds)
         self.weight, self.bias = linear.weight, linear.bias
         unseen = evidence.unseen_s
-        self.offsets = (torch.bincount(y_s, minlength=self.classes) / len(y_s)).log()
+        self.offsets = (torch.bincount(y_s, minlength=self.setup.classes) / len(y_s)).log()
         self.scale = ridge.calibrate(linear.held_out[unseen], y_s[unseen], self.offsets)
 
         self.centre, self.whitening = ridge.whitening(x_s, y_s, linear, SHRINKAGE)
@@ -166,7 +167,7 @@ class Safe(Fitted):
             return
         wide_agreement = neighbours.agreement_beyond_chance(predicted, predicted[closest[:, :10]])
         # The shares of two classes cannot be told from a shift of their one score.
-        self.share_trust = trust_between(wide_agreement, *WIDE_AGREEMENT) * (self.classes > 2)
+        self.share_trust = trust_between(wide_agreement, *WIDE_AGREEMENT) * (self.setup.classes > 2)
         self.crowding = similarities.mean(1)
         self.familiar = neighbours.familiar_range(similarities[:, 0])
         edges = neighbours.edge_features(similarities, self.crowding[closest])

@@ -8,8 +8,8 @@ from safeshift.kinds import Count, Weight
 from safeshift.methods.parts.base import Batch, PlainBottleneck, Setup, Terms, both
 from safeshift.methods.parts.losses import domain_loss, entropy
 from safeshift.methods.parts.schedules import ramp
-from safeshift.methods.parts.survey import Network
 from safeshift.models.layers import Dropout, reverse_gradient
+from safeshift.models.loader import Network
 
 
 class LinearPerClass(nn.Module):

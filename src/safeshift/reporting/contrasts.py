@@ -47,7 +47,7 @@ class Contrasts:
     def __init__(self, results: Results) -> None:
         self.aurocs: dict[tuple[str, str, str], NDArray[np.float64]] = {}
         defined = results.runs.dropna(subset="auroc")
-        for key, runs in defined.groupby(["row", "finding", "task"], sort=False):
+        for key, runs in defined.groupby(["row", "problem", "task"], sort=False):
             values = [[score["auroc"], *score["replicates"]] for score in runs["score"]]
             self.aurocs[key] = 100 * np.array(values, dtype=float).mean(0)
         self.keys: list[Key] = list(dict.fromkeys(key[1:] for key in self.aurocs))

@@ -1,6 +1,5 @@
 """Figures 3 and 4 of the BiFine paper, and the class weights that methods learn."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,11 +22,11 @@ def where(runs: pd.DataFrame) -> str:
 
 
 def maps(results: Results) -> Plot:
-    runs = results.objects
+    runs = results.runs
     names = OBJECT_SETS[runs["set"].iloc[0]].classes
     figure = canvas(12.5, 5.6)
     for axes, run in zip(figure.subplots(1, len(runs)), runs.itertuples(), strict=True):
-        points = pd.DataFrame(read_json(Path(run.analysis)))
+        points = pd.DataFrame(read_json(run.analysis))
         shared = sorted(set(points["label"][points["domain"] == "target"]))
         colours = {label: colour(index) for index, label in enumerate(shared)}
         if len(shared) > 7:  # the eighth colour is a grey
@@ -52,7 +51,7 @@ def maps(results: Results) -> Plot:
 
 
 def convergence(results: Results) -> Plot:
-    tasks = list(results.objects.groupby("task", sort=False))
+    tasks = list(results.runs.groupby("task", sort=False))
     figure = canvas(12, 5)
     panels = figure.subplots(1, len(tasks), squeeze=False)[0]
     for axes, (_, runs) in zip(panels, tasks, strict=True):
@@ -69,7 +68,7 @@ def convergence(results: Results) -> Plot:
 
 
 def weights(results: Results) -> Plot:
-    runs = results.objects
+    runs = results.runs
     by_row = {}
     for row, scores in runs.groupby("row", sort=False)["score"]:
         last = [score["snapshots"][-1]["class_weights"] for score in scores if score["snapshots"]]

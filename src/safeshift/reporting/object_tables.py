@@ -24,7 +24,7 @@ def by_task(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def accuracy(results: Results) -> Table:
-    runs = results.objects
+    runs = results.runs
     parts = {SETTINGS[key]: by_task(part) for key, part in runs.groupby("problem", sort=False)}
     frame = pd.concat(parts, names=["setting"]).reset_index(level=0)
     settings = frame.pop("setting")
@@ -48,13 +48,13 @@ def published(results: Results) -> Table:
     )
     printed["note"] = printed["note"].str.partition("; ")[2]
     lines = []
-    for (name, protocol), runs in results.objects.groupby(["set", "problem"], sort=False):
+    for (name, protocol), runs in results.runs.groupby(["set", "problem"], sort=False):
         ours = by_task(runs)
         if runs["task"].nunique() < len(OBJECT_SETS[name].tasks):
             ours = ours.drop(columns="average")
         ours = ours.melt("method", var_name="task", value_name="ours")
         theirs = printed[(printed["set"] == name) & (printed["protocol"] == protocol)]
-        if name not in results.manifest["changed_partial_classes"] or protocol == "closed":
+        if name not in results.manifest.partial_classes or protocol == "closed":
             lines.append(theirs[theirs["task"].isin(ours["task"])].merge(ours, how="left"))
     columns = ["table", "set", "protocol", "method", "task", "preset", "ours", "published", "note"]
     frame = pd.concat(lines or [pd.DataFrame()]).assign(preset=results.preset)

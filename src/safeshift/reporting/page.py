@@ -17,7 +17,7 @@ TITLES = {"": "The DCA study: chest X-rays", "bifine": "The BiFine study: partia
 
 def page(results: Results) -> str:
     by_study: dict[str, list[dict[str, Any]]] = {}
-    for name, files in results.manifest["includes"].items():
+    for name, files in results.manifest.includes.items():
         by_study.setdefault(TITLES[name.rpartition("/")[0]], []).append(section(name, files))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("safeshift.reporting", "resources"),

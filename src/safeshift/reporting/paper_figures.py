@@ -1,14 +1,11 @@
 """Figures 1, 2, 3 and 5 of the DCA paper. Figure 4 is a diagram."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from safeshift.files import read_json
 from safeshift.methods.parts.curriculum import beta_parameters, target_share
-from safeshift.reporting.captions import task_note
 from safeshift.reporting.contrasts import INTERVAL_NOTE, Contrasts
 from safeshift.reporting.figures import Plot, canvas, colour
 from safeshift.reporting.results import Results
@@ -16,7 +13,7 @@ from safeshift.reporting.results import Results
 
 def gains(results: Results) -> Plot:
     contrasts = Contrasts(results)
-    findings = results.listed("finding")
+    findings = results.listed("problem")
     rows = [row for row in results.rows if row != "source_only"]
     figure = canvas(12, 5)
     axes = figure.subplots()
@@ -38,7 +35,7 @@ def curriculum(results: Results) -> Plot:
     from scipy.stats import beta
     from sklearn.datasets import load_sample_images
 
-    options = results.manifest["recipes"]["dca"]["options"]
+    options = results.manifest.configs["dca"].options
 
     def parameters(progress: float) -> tuple[float, float]:
         t = target_share(progress, options["schedule"], options["eta"])
@@ -82,7 +79,7 @@ def spectra(results: Results) -> Plot:
     }
     for axes, (title, groups) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for index, (row, runs) in enumerate(results.scored.groupby("row", sort=False)):
-            stored = [read_json(Path(path)) for path in runs["analysis"]]
+            stored = [read_json(path) for path in runs["analysis"]]
             for group, style in zip(groups, ("o-", "s--"), strict=True):
                 values = np.mean([spectrum[group] for spectrum in stored], axis=0)
                 ranks = np.arange(1, len(values) + 1)
@@ -92,7 +89,6 @@ def spectra(results: Results) -> Plot:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     task = results.listed("task")[0]
     notes = [
-        task_note(results, task, "spectra"),
         "The bottleneck's features of up to 512 images in each group. Dividing by the root of that "
         "number keeps a large group from having larger values by its size alone.",
     ]
@@ -102,9 +98,9 @@ def spectra(results: Results) -> Plot:
 def sensitivity(results: Results) -> Plot:
     figure = canvas(11, 4.5)
     left, right = figure.subplots(1, 2)
+    sweep(left, results, "consolidation", "lambda")
+    sweep(right, results, "atelectasis", "schedule")
     notes = [
-        "(a) " + sweep(left, results, "consolidation", "lambda"),
-        "(b) " + sweep(right, results, "atelectasis", "schedule"),
         "Dots are single seeds. These scores use target labels; no setting is chosen from them.",
         *results.undefined(),
     ]
@@ -113,9 +109,8 @@ def sensitivity(results: Results) -> Plot:
     return Plot("DCA's sensitivity to its settings", figure, notes)
 
 
-def sweep(axes: Axes, results: Results, finding: str, setting: str) -> str:
-    """Draw one panel, and say which task it shows."""
-    runs = results.runs[results.runs["finding"] == finding]
+def sweep(axes: Axes, results: Results, finding: str, setting: str) -> None:
+    runs = results.runs[results.runs["problem"] == finding]
     baseline = runs["row"] == "source_only"
     values = runs["row"][~baseline].str.removeprefix(f"{setting}=")
     means = runs["auroc"].groupby(values, sort=False).mean()
@@ -125,4 +120,3 @@ def sweep(axes: Axes, results: Results, finding: str, setting: str) -> str:
     task = runs["task"].iloc[0]
     axes.set(title=f"{finding}, {task}", ylabel="AUROC (%)")
     axes.legend(frameon=False)
-    return task_note(results, task, setting)

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from safeshift.errors import SafeshiftError
-from safeshift.reporting.captions import task_note
 from safeshift.reporting.contrasts import Contrasts
 from safeshift.reporting.results import Results, pooled_bins
 from safeshift.reporting.tables import Table, with_average
@@ -18,7 +17,7 @@ def incidence(results: Results) -> Table:
     for name, summary in results.label_counts.items():
         labelled = max(counts["labelled"] for counts in summary["label_counts"].values())
         sizes.append(f"{name} {labelled:,} of {summary['listed']:,}")
-    policy = ", ".join(f"{key}: {value}" for key, value in results.manifest["policy"].items())
+    policy = ", ".join(f"{key}: {value}" for key, value in vars(results.manifest.policy).items())
     notes = [
         "Positives as a share of the images whose label is known, from the label files alone.",
         f"Images with a label, of those listed: {'; '.join(sizes)}.",
@@ -29,7 +28,7 @@ def incidence(results: Results) -> Table:
 
 
 def gains(results: Results, baseline: str) -> Table:
-    rows, findings = [row for row in results.rows if row != baseline], results.listed("finding")
+    rows, findings = [row for row in results.rows if row != baseline], results.listed("problem")
     if not rows:
         raise SafeshiftError(f"rows: this table needs a row to compare with {baseline}.")
     values = Contrasts(results).gains_by_finding(rows, baseline, findings)
@@ -42,11 +41,11 @@ def gains(results: Results, baseline: str) -> Table:
 
 
 def auroc(results: Results, finding: str) -> Table:
-    values = results.means["auroc"].droplevel("finding")
+    values = results.means["auroc"].droplevel("problem")
     frame = with_average(values, results.rows, results.listed("task"))
     positives = "; ".join(
-        "{name} {positive:,} of {labelled:,}".format(name=name, **pin["findings"][finding])
-        for name, pin in results.manifest["pins"].items()
+        f"{name} {domain.splits[finding].counts[1]:,} of {sum(domain.splits[finding].counts):,}"
+        for name, domain in results.manifest.fingerprints.items()
     )
     notes = [f"Positive images: {positives}.", *results.undefined()]
     return Table(f"AUROC (%) for {finding}", frame, notes)
@@ -54,12 +53,11 @@ def auroc(results: Results, finding: str) -> Table:
 
 def ablation(results: Results) -> Table:
     values = results.means["auroc"].droplevel("task")
-    frame = with_average(values, results.rows, results.listed("finding"))
-    options = [results.manifest["recipes"][row]["options"] for row in frame.pop("method")]
+    frame = with_average(values, results.rows, results.listed("problem"))
+    options = [results.manifest.configs[row].options for row in frame.pop("method")]
     for position, (term, option) in enumerate(TERMS.items()):
         frame.insert(position, term, [int(of_row.get(option, False)) for of_row in options])
     notes = [
-        task_note(results, results.listed("task")[0], "ablation"),
         "1 marks a term that is on. With none, DCA is source_only.",
         *results.undefined(),
     ]
@@ -73,7 +71,6 @@ def calibration(results: Results) -> Table:
         lines.append([row, "calibration_error", *bins["error"]])
         lines.append([row, "images", *bins["images"] / len(runs)])
     notes = [
-        task_note(results, results.listed("task")[0], "calibration"),
         "Atelectasis. Images are binned by their predicted probability, pooled over seeds. The "
         "error is |share of positives - mean probability|, from 0 to 1; an empty bin has none.",
     ]

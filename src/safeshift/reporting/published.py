@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from safeshift.reporting.captions import FRONTAL_IMAGES
 from safeshift.reporting.contrasts import Contrasts
 from safeshift.reporting.results import Results, pooled_bins
 from safeshift.reporting.tables import Table
 
 PUBLISHED = Path(__file__).parent / "resources" / "published_dca.csv"
 KEY = ["metric", "method", "finding", "source", "target"]
+PAPERS_HOSPITALS = {"chexpert", "mimic", "nih", "openi"}
 ABLATED = "terms="  # before the names of Table 6's rows
 
 
@@ -36,7 +36,7 @@ def measured(results: Results) -> Iterator[tuple[str, str, str, str, str, float]
             yield "incidence_pct", "", finding, name, "", incidence
 
     for (row, finding, source, target), runs in results.scored.groupby(
-        ["row", "finding", "source", "target"], sort=False
+        ["row", "problem", "source", "target"], sort=False
     ):
         method = row.removeprefix(ABLATED)
         yield "auroc_pct", method, finding, source, target, runs["auroc"].mean()
@@ -44,10 +44,10 @@ def measured(results: Results) -> Iterator[tuple[str, str, str, str, str, float]
             metric = f"ece_bin_{index / 5:.1f}_{(index + 1) / 5:.1f}"
             yield metric, method, finding, source, target, error
 
-    if set(results.manifest["domains"]) == set(FRONTAL_IMAGES):
+    if set(results.manifest.fingerprints) == PAPERS_HOSPITALS:
         contrasts = Contrasts(results)
         for row in (row for row in results.rows if not row.startswith(ABLATED)):
-            for finding in results.listed("finding"):
+            for finding in results.listed("problem"):
                 keys = [
                     key for key in contrasts.of_finding(finding) if (row, *key) in contrasts.aurocs
                 ]

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from safeshift.reporting.captions import task_note
 from safeshift.reporting.figures import Plot, canvas, colour
 from safeshift.reporting.results import Results, pooled_bins
 
@@ -30,7 +29,6 @@ def diagrams(results: Results) -> Plot:
             axes.set_ylabel("Share of positives")
     task = results.listed("task")[0]
     notes = [
-        task_note(results, task, "calibration"),
         "Ten bins of equal width, pooled over seeds. Above each is its number of images per seed.",
     ]
     return Plot(f"Reliability: atelectasis, {task}", figure, notes)

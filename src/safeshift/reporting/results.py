@@ -1,18 +1,16 @@
 """The scores that a report's manifest names, as tables."""
 
-from collections.abc import Iterable
+from dataclasses import fields
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from safeshift.data.findings import FINDINGS
-from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.evaluation.metrics import BINS
 from safeshift.files import read_json
+from safeshift.reporting.manifest import Manifest, Result
 
-CELL = ["row", "problem", "source", "target", "seed", "score", "analysis"]
 METRICS = (
     "auroc",
     "ece",
@@ -26,38 +24,22 @@ METRICS = (
 
 
 class Results:
-    def __init__(self, manifest: dict[str, Any]) -> None:
-        self.manifest = manifest
-        self.preset: str = manifest["preset"]
-        self.rows: list[str] = list(manifest["recipes"])
-
-    def cells(self, of_objects: bool, metrics: Iterable[str]) -> pd.DataFrame:
-        """One line for each row, problem, task and seed. Metrics are in percent, or NaN."""
-        cells = [c for c in self.manifest["cells"] if (c["source"] in OBJECT_DOMAINS) == of_objects]
-        runs = pd.DataFrame(cells, columns=CELL)
-        # A source without both classes has no run.
-        runs["score"] = [cell["score"] and read_json(Path(cell["score"])) for cell in cells]
-        for metric in metrics:
-            values = [score and score[metric] for score in runs["score"]]
-            runs[metric] = 100 * pd.Series(values, dtype=float)
-        return runs
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest, self.preset, self.rows = manifest, manifest.preset, list(manifest.configs)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The runs for findings."""
-        runs = self.cells(False, METRICS).rename(columns={"problem": "finding"})
-        return runs.assign(task=runs["source"] + "->" + runs["target"])
-
-    @cached_property
-    def objects(self) -> pd.DataFrame:
-        """The runs between object domains."""
-        runs = self.cells(True, ["accuracy", "ece"])
-        sides = [[OBJECT_DOMAINS[name] for name in runs[side]] for side in ("source", "target")]
-        return runs.assign(
-            set=[object_set.name for object_set, _ in sides[0]],
-            task=[f"{source}->{target}" for (_, source), (_, target) in zip(*sides, strict=True)],
-            images=[score["images"] for score in runs["score"]],
+        """One line for each row, problem, task and seed. Metrics are in percent, or NaN."""
+        runs = pd.DataFrame(
+            map(vars, self.manifest.results), columns=[f.name for f in fields(Result)]
         )
+        runs["score"] = [
+            result.score and read_json(result.score) for result in self.manifest.results
+        ]
+        for name in (*METRICS, "images"):
+            values = pd.Series([score and score.get(name) for score in runs["score"]], dtype=float)
+            runs[name] = 100 * values if name in METRICS else values
+        return runs.assign(task=runs["source"] + "->" + runs["target"])
 
     @cached_property
     def scored(self) -> pd.DataFrame:
@@ -65,12 +47,12 @@ class Results:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        """The mean over seeds, indexed by row, finding and task."""
-        return self.runs.groupby(["row", "finding", "task"], sort=False)[list(METRICS)].mean()
+        """The mean over seeds, indexed by row, problem and task."""
+        return self.runs.groupby(["row", "problem", "task"], sort=False)[list(METRICS)].mean()
 
     @cached_property
     def label_counts(self) -> dict[str, Any]:
-        return {name: read_json(Path(path)) for name, path in self.manifest["label_counts"].items()}
+        return {name: read_json(path) for name, path in self.manifest.label_counts.items()}
 
     @cached_property
     def incidence(self) -> pd.DataFrame:
@@ -89,12 +71,15 @@ class Results:
         sentences = []
         for run in self.runs[self.runs["auroc"].isna()].itertuples():
             domain = run.target if run.score else run.source
-            counts = self.manifest["pins"][domain]["findings"][run.finding]
+            negative, positive = self.manifest.fingerprints[domain].splits[run.problem].counts
             if run.score:
-                counts = {"positive": run.score["positives"], "labelled": run.score["images"]}
+                negative, positive = (
+                    run.score["images"] - run.score["positives"],
+                    run.score["positives"],
+                )
             sentences.append(
-                f"AUROC is undefined for {run.finding} on {run.task}, and means omit it: {domain} "
-                f"has {counts['positive']} positives among {counts['labelled']} labelled images."
+                f"AUROC is undefined for {run.problem} on {run.task}, and means omit it: {domain} "
+                f"has {positive} positives among {positive + negative} labelled images."
             )
         return list(dict.fromkeys(sentences))
 

@@ -20,10 +20,9 @@ NOTES = [
 
 
 def differences(results: Results) -> pd.DataFrame:
-    findings = results.scored.assign(set="findings", score_pct=results.scored["auroc"])
-    findings["images"] = [score["images"] for score in findings["score"]]
-    objects = results.objects.assign(score_pct=results.objects["accuracy"])
-    runs = pd.concat([findings.rename(columns={"finding": "problem"}), objects])
+    runs = results.scored.assign(
+        score_pct=[getattr(r, r.metric) for r in results.scored.itertuples()]
+    )
     task = ["set", "problem", "task"]
     means = runs.groupby([*task, "row"], sort=False, as_index=False)[FIGURES].mean()
     means = means.rename(columns={"row": "method", "score_pct": "score"}).dropna()

@@ -34,7 +34,7 @@ def checkpoints(results: Results) -> Table:
     lines = [
         {"set": run.set, "method": run.row, "last": run.accuracy}
         | {rule: percent(choice) for rule, choice in chosen(run.score["snapshots"]).items()}
-        for run in results.objects.itertuples()
+        for run in results.runs.itertuples()
         if run.score["snapshots"]
     ]
     frame = pd.DataFrame(lines, columns=["set", "method", "last", *VALIDATORS, "oracle"])
@@ -49,7 +49,7 @@ def checkpoints(results: Results) -> Table:
 
 def settings(results: Results) -> Table:
     lines = []
-    for (task, seed), runs in results.objects.groupby(["task", "seed"], sort=False):
+    for (task, seed), runs in results.runs.groupby(["task", "seed"], sort=False):
         if not all(score["snapshots"] for score in runs["score"]):
             raise SafeshiftError("tuning.row: its runs need `snapshots` of at least 1.")
         candidates = [run.score["snapshots"][-1] | {"row": run.row} for run in runs.itertuples()]

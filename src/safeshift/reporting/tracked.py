@@ -8,23 +8,25 @@ import pandas as pd
 from safeshift.reporting.results import Results, pooled_bins
 from safeshift.reporting.tables import as_csv
 
+KEY = ["set", "metric", "problem", "row"]
+# For each main metric: how the set and the problem name a result, and what is tracked of it.
+TRACKED = {"auroc": ("{1}", ["auroc", "ece", "accuracy"]), "accuracy": ("{0}_{1}", ["accuracy"])}
+
 
 def metrics(results: Results) -> str:
     """Means over tasks, in percent, keyed so that DVC never subtracts unlike runs."""
-    means = results.means.groupby(["finding", "row"], sort=False)[["auroc", "ece", "accuracy"]]
     by_problem: dict[str, Any] = {}
-    for (finding, row), values in means.mean().round(2).iterrows():
-        by_problem.setdefault(finding, {})[row] = values.dropna().to_dict()
-    accuracy = results.objects.groupby(["set", "problem", "row"], sort=False)["accuracy"].mean()
-    for (name, protocol, row), value in accuracy.round(2).items():
-        by_problem.setdefault(f"{name}_{protocol}", {})[row] = {"accuracy": value}
+    for (name, metric, problem, row), runs in results.runs.groupby(KEY, sort=False):
+        pattern, tracked = TRACKED[metric]
+        values = runs.groupby("task")[tracked].mean().mean().round(2).dropna().to_dict()
+        by_problem.setdefault(pattern.format(name, problem), {})[row] = values
     return json.dumps({results.preset: by_problem}, indent=1) + "\n"
 
 
 def learning_curves(results: Results) -> str:
     """Each method's classification loss on the source, averaged over its runs."""
     lines = []
-    for row, runs in results.scored.groupby("row", sort=False):
+    for row, runs in results.scored.query("metric == 'auroc'").groupby("row", sort=False):
         curves = pd.concat([pd.DataFrame(score["curve"]) for score in runs["score"]])
         if "classification" in curves:
             losses = curves.groupby("step")["classification"].mean()
@@ -37,7 +39,7 @@ def reliability(results: Results) -> str:
     columns = ["predicted", "share_positive", "images"]
     lines = [
         [results.preset, row, *values]
-        for row, runs in results.scored.groupby("row", sort=False)
+        for row, runs in results.scored.query("metric == 'auroc'").groupby("row", sort=False)
         for values in pooled_bins(runs).dropna()[columns].itertuples(index=False)
     ]
     return as_csv(pd.DataFrame(lines, columns=["preset", "method", *columns]), decimals=5)

@@ -16,7 +16,7 @@ VERDICT_NOTE = (
 
 def intervals(results: Results) -> Table:
     contrasts = Contrasts(results)
-    by_seed = results.runs.groupby(["row", "finding", "task"], sort=False)
+    by_seed = results.runs.groupby(["row", "problem", "task"], sort=False)
     spread, scores = by_seed["auroc"].std(), by_seed["score"].first()
     lines = []
     for key in contrasts.keys:
@@ -86,8 +86,8 @@ def gain_by_source(results: Results) -> Table:
 
 
 def operating_points(results: Results) -> Table:
-    frame = results.means.reset_index().rename(columns={"row": "method"})
-    wanted = results.manifest["evaluation"]["sensitivity"]
+    frame = results.means.reset_index().rename(columns={"row": "method", "problem": "finding"})
+    wanted = results.manifest.evaluation.sensitivity
     notes = [
         f"Sensitivity and specificity are at the threshold that finds {wanted:.0%} of the "
         "positives among the held-out source patients. source_auroc is on those patients.",

@@ -2,27 +2,16 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from safeshift.methods.parts.base import Batch
-from safeshift.specs import TrainingSettings
-from safeshift.training.feed import Feed
-
-Indices = NDArray[np.int64]
+from safeshift.data.store import Indices
+from safeshift.methods.parts.base import Batch, Method
+from safeshift.methods.parts.survey import Survey
+from safeshift.specs import Config
 
 # Separate random streams give every method the same source batches for a seed.
 SOURCE_ORDER, TARGET_ORDER, VIEWS = range(3)
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The rows of a domain that training may draw."""
-
-    feed: Feed
-    indices: Indices  # ascending
 
 
 def shuffled_epochs(indices: Indices, count: int, random: np.random.Generator) -> Indices:
@@ -31,59 +20,50 @@ def shuffled_epochs(indices: Indices, count: int, random: np.random.Generator) -
     return np.concatenate(epochs)[:count]
 
 
-def balanced_epochs(
-    indices: Indices, labels: Indices, count: int, random: np.random.Generator
-) -> Indices:
+def balanced_epochs(labels: Indices, count: int, random: np.random.Generator) -> Indices:
     """`count` draws, each from any class with equal probability."""
-    classes = np.unique(labels[indices])
+    classes = np.unique(labels)
     drawn = random.choice(classes, count)
     order = np.empty(count, dtype=np.int64)
     for label in classes:
-        members = indices[labels[indices] == label]
+        members = np.flatnonzero(labels == label)
         order[drawn == label] = shuffled_epochs(members, int((drawn == label).sum()), random)
     return order
 
 
 class Batches:
-    def __init__(
-        self,
-        source: Pool,
-        labels: Indices,
-        target: Pool | None,
-        training: TrainingSettings,
-        seed: int,
-        centre_target: bool = False,
-        extra_share: float = 0.0,
-    ) -> None:
-        self.source, self.labels, self.target = source, labels, target
-        self.seed, self.centre_target = seed, centre_target
-        self.extras = int(extra_share * training.batch_size)
+    def __init__(self, survey: Survey, method: Method, config: Config) -> None:
+        training, self.seed = config.training, config.seed
+        self.source, self.labels = survey.source_loader, survey.task.labels
+        self.target = survey.target_loader if method.adapts and method.answers_from_loop else None
+        self.centre_target = not method.crops_target_at_random
+        self.extras = int(method.extra_source_share * training.batch_size)
         self.horizon = training.schedule_steps or training.steps
         count = training.steps * training.batch_size
-        random = np.random.default_rng([seed, SOURCE_ORDER])
+        random = np.random.default_rng([self.seed, SOURCE_ORDER])
         if training.balanced:
-            order = balanced_epochs(source.indices, labels, count, random)
+            order = balanced_epochs(self.labels, count, random)
         else:
-            order = shuffled_epochs(source.indices, count, random)
+            order = shuffled_epochs(np.arange(len(self.labels)), count, random)
         self.source_order = order.reshape(training.steps, -1)
-        if target:
-            random = np.random.default_rng([seed, TARGET_ORDER])
-            order = shuffled_epochs(target.indices, count, random)
+        self.source.keep_on_device_if_it_fits()
+        if self.target:
+            random = np.random.default_rng([self.seed, TARGET_ORDER])
+            order = shuffled_epochs(np.arange(survey.targets), count, random)
             self.target_order = order.reshape(training.steps, -1)
+            self.target.keep_on_device_if_it_fits()
 
     def __getitem__(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, VIEWS, step])
-        feed, rows = self.source.feed, self.source_order[step]
-        x_s, y_s = feed.for_training(rows, random), feed.send(self.labels[rows])
-        i_s = feed.send(np.searchsorted(self.source.indices, rows))
+        source, send, rows = self.source, self.source.send, self.source_order[step]
+        x_s, y_s, i_s = source.for_training(rows, random), send(self.labels[rows]), send(rows)
         x_t, i_t, x_extra, y_extra = x_s[:0], i_s[:0], x_s[:0], y_s[:0]
         if self.target:
             rows = self.target_order[step]
-            x_t = self.target.feed.for_training(rows, random, self.centre_target)
-            i_t = feed.send(np.searchsorted(self.target.indices, rows))
+            x_t, i_t = self.target.for_training(rows, random, self.centre_target), send(rows)
         if self.extras:
-            rows = random.choice(self.source.indices, self.extras)
-            x_extra, y_extra = feed.for_training(rows, random), feed.send(self.labels[rows])
+            rows = random.choice(len(self.labels), self.extras)
+            x_extra, y_extra = source.for_training(rows, random), send(self.labels[rows])
         return Batch(x_s, y_s, x_t, step / self.horizon, i_s, i_t, x_extra, y_extra)
 
     def stream(self, steps: range, ahead: bool) -> Iterator[Batch]:

@@ -22,6 +22,10 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], **metadata: str) -> Non
         temporary.write_bytes(save(packed, metadata or None))
 
 
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+
+
 def optimised_state(method: Method, optimiser: Optimiser) -> dict[str, Tensor]:
     return method.state_dict() | {
         f"{kind}/{index}": tensor

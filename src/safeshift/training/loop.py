@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from safeshift.errors import SafeshiftError
+from safeshift.errors import DivergedError
 from safeshift.methods.parts.base import Batch, Method, Terms
 from safeshift.methods.parts.survey import Survey
 from safeshift.progress import progress, say
@@ -20,18 +20,13 @@ from safeshift.training.optimiser import Optimiser
 CURVE_POINTS = 50
 
 
-class DivergedError(SafeshiftError):
-    def __init__(self, step: int, what: str) -> None:
-        super().__init__(f"Training diverged at step {step}: {what} is not finite. Try a lower lr.")
-
-
 @dataclass(frozen=True)
 class Checkpoints:
     path: Path
     seconds: float  # between two
 
 
-def fit(
+def train(
     method: Method,
     batches: Batches,
     survey: Survey,

@@ -1,43 +1,41 @@
-"""Building a run's network."""
+"""Building a method's network."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from safetensors.torch import load_file
+import torch
 from torch import Tensor, nn
 
 from safeshift.methods.parts.base import Method, Setup
 from safeshift.models.backbones import build_backbone, moved
 from safeshift.registry import method_class
-from safeshift.specs import Design
+from safeshift.specs import Config
 from safeshift.training.checkpoint import size_buffers
 from safeshift.training.device import precision_of, seed_torch
-from safeshift.training.feed import Feed
 
 
-def build_method(design: Design, feed: Feed, weights: Path | None = None) -> Method:
-    """`weights` replaces the usual file of a pretrained backbone."""
-    seed_torch(design.seed, feed.device)
-    model = design.model
-    backbone: nn.Module
-    if model.frozen:
-        backbone, width = nn.Identity(), feed.rows.shape[1]
-    else:
-        precision = precision_of(feed.device, design.training.mixed_precision)
+def build_method(
+    config: Config, classes: int, width: int, device: torch.device, weights: Path | None = None
+) -> Method:
+    """`width` is that of frozen features. `weights` replaces a pretrained backbone's usual file."""
+    seed_torch(config.seed, device)
+    model = config.model
+    backbone: nn.Module = nn.Identity()
+    if not model.frozen:
+        precision = precision_of(device, config.training.mixed_precision)
         backbone = build_backbone(model, precision, weights)
         width = backbone.width
     setup = Setup(
-        backbone, width, model.frozen, design.classes, model.bottleneck_width, model.hidden_width
+        backbone, width, model.frozen, classes, model.bottleneck_width, model.hidden_width
     )
-    return moved(method_class(design.method)(setup, **design.options), feed.device)
+    return moved(method_class(config.method)(setup, **config.options), device)
 
 
-def restore_method(design: Design, feed: Feed, saved: dict[str, Tensor]) -> Method:
-    method = build_method(replace(design, model=replace(design.model, pretrained=False)), feed)
+def restore_method(
+    config: Config, classes: int, width: int, device: torch.device, saved: dict[str, Tensor]
+) -> Method:
+    untrained = replace(config, model=replace(config.model, pretrained=False))
+    method = build_method(untrained, classes, width, device)
     size_buffers(method, saved)
     method.load_state_dict(saved)
     return method.eval()
-
-
-def load_method(design: Design, feed: Feed, weights: Path) -> Method:
-    return restore_method(design, feed, load_file(weights))

@@ -1,34 +1,37 @@
-"""One run: split the source, train, and store the weights, predictions and record."""
+"""One run of a study: fit its task, and store the weights, predictions and record."""
 
 import platform
 from contextlib import suppress
-from dataclasses import asdict
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
+from safetensors.torch import load_file
 
-from safeshift.data.cohort import UNKNOWN
+from safeshift.data.domain import Task
 from safeshift.data.pretrained import require_weights
-from safeshift.data.splits import split_target
-from safeshift.errors import SafeshiftError
+from safeshift.data.store import Indices
 from safeshift.files import file_digest, write_json, write_text
-from safeshift.methods.parts.fitted import Fitted
-from safeshift.run_folder import FORMAT, RunFolder
-from safeshift.specs import Inputs, RunSpec
-from safeshift.training.batches import Indices, Pool
+from safeshift.methods.parts.base import Method
+from safeshift.run_folder import FORMAT, Inputs, RunFolder, RunSpec, open_domain
 from safeshift.training.checkpoint import save_tensors
 from safeshift.training.device import describe, precision_in_words
-from safeshift.training.feed import Feed
-from safeshift.training.history import History
-from safeshift.training.learn import Learner, Logits, Source, networks, predict
 from safeshift.training.loop import Checkpoints
-from safeshift.training.network import load_method
+from safeshift.training.network import restore_method
+from safeshift.training.predictor import Logits, predictors_of
+from safeshift.training.snapshots import take_snapshot
+from safeshift.training.trainer import Trainer
 
 LIBRARIES = ("safeshift", "torch", "timm", "numpy", "pillow")
+
+
+def task_of(spec: RunSpec) -> Task:
+    target = open_domain(spec.target).subset(spec.target.split()[0]) if spec.target else None
+    others = [labels.read() for labels in spec.related_labels]
+    return Task(open_domain(spec.source), spec.source_labels.read(), spec.classes, target, others)
 
 
 def train(
@@ -41,39 +44,29 @@ def train(
     """Train, and store the last checkpoint with its predictions for the held-out source."""
     if not spec.model.frozen:
         require_weights(spec.model.backbone, spec.backbone_sha256)
-    source = Source(
-        spec.source.cohort.domain,
-        Feed.open(spec.source, spec.model, device),
-        spec.source_labels.read(),
-        spec.source.cohort.read()["patient"],
-        [labels.read() for labels in spec.related_labels],
-    )
-    target = target_pool(spec, spec.target, device) if spec.target else None
-    learner = Learner(spec, source, target)
-    after_step = None
-    if spec.target and spec.training.snapshots and not isinstance(learner.method, Fitted):
-        history = History(run, spec.training.snapshots, learner, scored_rows(spec.target))
-        after_step = history.after_step
+    trainer, after_step = Trainer(task := task_of(spec), spec, device), None
+    if spec.target and spec.training.snapshots and trainer.method.answers_from_loop:
+        target, scored = open_domain(spec.target), spec.target.split()[1]
+        after_step = partial(take_snapshot, run, trainer, target, scored)
     name = "/".join(run.path.parts[-4:])
-    curve = learner.train(name, Checkpoints(run.checkpoint, checkpoint_seconds), after_step)
-    rows, logits = learner.finish()
+    fit = trainer.fit(name, Checkpoints(run.checkpoint, checkpoint_seconds), after_step)
 
-    save_tensors(run.weights, learner.method.state_dict())
-    write_text(run.curve, pd.DataFrame(curve).to_csv(index=False, lineterminator="\n"))
-    write_predictions(run.source_predictions, rows, logits)
+    save_tensors(run.weights, fit.method.state_dict())
+    write_text(run.curve, pd.DataFrame(fit.curve).to_csv(index=False, lineterminator="\n"))
+    write_predictions(run.source_predictions, fit.held_out, fit.held_out_logits)
     counts = {
-        "source_by_class": learner.class_counts.tolist(),
-        "source_holdout": len(rows),
-        "source_unlabelled": int((source.labels == UNKNOWN).sum()),
-        "target": len(target.indices) if target else 0,
+        "source_by_class": trainer.class_counts.tolist(),
+        "source_holdout": len(fit.held_out),
+        "source_unlabelled": len(task.labels) - len(trainer.known),
+        "target": trainer.survey.targets,
     }
     record = {
         "format": FORMAT,
-        "spec": asdict(spec),
+        "spec": spec,
         **provenance,
         "selection": "last checkpoint",
         "counts": counts,
-        "logit_shift": learner.shift.tolist(),
+        "logit_shift": trainer.shift,
         "weights_sha256": file_digest(run.weights),
         **environment(spec, device),
     }
@@ -81,24 +74,18 @@ def train(
     run.checkpoint.unlink(missing_ok=True)
 
 
-def scored_rows(target: Inputs) -> Indices:
-    return np.flatnonzero(split_target(target.cohort.read()["patient"], target.holdout)[1])
+def load_method(spec: RunSpec, run: RunFolder, device: torch.device) -> Method:
+    width = open_domain(spec.source).rows.shape[1]
+    return restore_method(spec, spec.classes, width, device, load_file(run.weights))
 
 
 def predict_target(spec: RunSpec, run: RunFolder, target: Inputs, device: torch.device) -> None:
-    feed = Feed.open(target, spec.model, device)
-    shift = np.array(run.read_record()["logit_shift"])
-    rows, name = scored_rows(target), target.cohort.domain
-    for unadapted, network in networks(load_method(spec, feed, run.weights)).items():
-        logits = predict(network, spec, feed, rows, shift, name)
-        write_predictions(run.predictions(target, unadapted), rows, logits)
-
-
-def target_pool(spec: RunSpec, target: Inputs, device: torch.device) -> Pool:
-    adapted, _ = split_target(target.cohort.read()["patient"], target.holdout)
-    if not adapted.any():
-        raise SafeshiftError(f"The target {target.cohort.domain} has no image to adapt on.")
-    return Pool(Feed.open(target, spec.model, device), np.flatnonzero(adapted))
+    method, shift = load_method(spec, run, device), run.read_record()["logit_shift"]
+    domain = open_domain(target).subset(rows := target.split()[1])
+    # The adapted model comes last, so its file marks the end.
+    for role, predictor in predictors_of(method, spec.model, device, shift).items():
+        path = run.predictions(target, role == "unadapted")
+        write_predictions(path, rows, predictor.logits(domain))
 
 
 def write_predictions(path: Path, rows: Indices, logits: Logits) -> None:

@@ -13,8 +13,8 @@ from safeshift.files import atomic
 ARTIFACTS = Path("artifacts")
 
 
-def shared_pin(domain: str) -> Path:
-    return ARTIFACTS / "pins" / f"{domain}.json"
+def shared_fingerprint(domain: str) -> Path:
+    return ARTIFACTS / "fingerprints" / f"{domain}.json"
 
 
 def link(source: Path, destination: Path) -> None:

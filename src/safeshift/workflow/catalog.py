@@ -1,20 +1,21 @@
-"""Every report: its files, the function that builds it, and the runs that it draws on."""
+"""Every report: its files, the function that builds it, and the benchmarks that it draws on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
+from itertools import product
 from typing import Any
 
 from safeshift.data.findings import FINDINGS
-from safeshift.workflow import cells, object_cells
-from safeshift.workflow.cells import Cell
-from safeshift.workflow.params import Params, require
+from safeshift.data.object_sets import DIGITS
+from safeshift.data.protocols import PROTOCOLS
+from safeshift.registry import traits
+from safeshift.settings import require
+from safeshift.workflow.benchmarks import Benchmark, Rows, hospitals, listed_sets, objects, plain
+from safeshift.workflow.params import Params
 
-FOLDER = Path("reports")
 TABLE = (".csv", ".md", ".tex")
 FIGURE = (".png", ".md")
-AUROC_TABLES = {"atelectasis": "table3", "pneumonia": "table4", "cardiomegaly": "table5"}
 
 
 @dataclass(frozen=True)
@@ -22,94 +23,212 @@ class Report:
     name: str
     suffixes: tuple[str, ...]
     builder: str  # module.function in safeshift.reporting
-    cells: Callable[[Params], list[Cell]] = cells.no_runs
+    benchmarks: Callable[[Params], list[Benchmark]] = lambda params: []
     arguments: dict[str, Any] = field(default_factory=dict)
     needs_label_counts: bool = False
-    analysis: str = ""  # a module of safeshift.training that looks into each finished run
+    analysis: str = ""  # a function of training/analyses.py that looks into each finished run
     includes: tuple[str, ...] = ()  # other reports that it reads
     object_set: str = ""  # it is in the `bifine` target only if that set is listed
 
     @property
     def files(self) -> list[str]:
-        return [(FOLDER / f"{self.name}{suffix}").as_posix() for suffix in self.suffixes]
+        return [f"reports/{self.name}{suffix}" for suffix in self.suffixes]
 
 
-def auroc_table(finding: str) -> Report:
-    name = AUROC_TABLES.get(finding, f"auroc_{finding}")
-    runs = partial(cells.one_finding, finding=finding)
-    return Report(name, TABLE, "paper_tables.auroc", runs, {"finding": finding})
+# Each is named after its row among the published figures.
+DCA_TERMS: Rows = {"terms=source_only": ("source_only", {})} | {
+    f"terms={name}": ("dca", {"curriculum": st, "class_debiasing": csd, "domain_debiasing": dsd})
+    for name, (st, csd, dsd) in {
+        "dca_csd": (False, True, False),
+        "dca_dsd": (False, False, True),
+        "dca_st": (True, False, False),
+        "dca_st_csd": (True, True, False),
+        "dca_st_dsd": (True, False, True),
+        "dca": (True, True, True),
+    }.items()
+}
+BIFINE_CHANNELS: Rows = {
+    "bifine_neither": ("bifine", {"spw": False, "csd": False}),
+    "bifine_spw": ("bifine", {"spw": True, "csd": False}),
+    "bifine_csd": ("bifine", {"spw": False, "csd": True}),
+    "bifine": ("bifine", {"spw": True, "csd": True}),
+}
+
+
+def spectral_weights(params: Params) -> Rows:
+    weights = params.sensitivity_analysis.spectral_weight
+    return {f"lambda={w:g}": ("dca", {"spectral_weight": w}) for w in weights}
+
+
+def schedules(params: Params) -> Rows:
+    rows: Rows = {f"schedule={name}": ("dca", {"schedule": name}) for name in ("ramp", "printed")}
+    for eta in params.sensitivity_analysis.eta:
+        rows[f"schedule=eta {eta:g}"] = "dca", {"schedule": "charbonnier", "eta": eta}
+    return rows
+
+
+def tuning_grid(params: Params) -> Rows:
+    row, axes = params.tuning.row, params.tuning.grid
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    return {" ".join(f"{k}={v}" for k, v in point.items()): (row, point) for point in points}
+
+
+def every_row(benchmark: Benchmark, method: str) -> Rows:
+    """All that some report could ask of the method, whatever `rows` lists."""
+    params = benchmark.params
+    variants = {
+        "methods": DCA_TERMS | spectral_weights(params) | schedules(params),
+        "partial_methods": BIFINE_CHANNELS | tuning_grid(params),
+    }
+    rows = plain(*benchmark.entries) | variants[benchmark.section]
+    ours = [entry for entry in benchmark.entries if benchmark.method_of(entry) == method]
+    return {row: made for row, made in rows.items() if made[0] in ours}
+
+
+def against(params: Params, baseline: str = "source_only") -> list[Benchmark]:
+    """Every row on every finding, with a baseline to measure gains from."""
+    return [hospitals(params).of(plain(baseline) | hospitals(params).listed_rows)]
+
+
+def ablation(params: Params) -> list[Benchmark]:
+    findings = hospitals(params).on("atelectasis", "pneumonia", "consolidation")
+    return [findings.nearest("openi", "nih").of(DCA_TERMS)]
+
+
+def calibration(params: Params, rows: tuple[str, ...] = ()) -> list[Benchmark]:
+    return [hospitals(params).on("atelectasis").nearest("chexpert", "nih").of(plain(*rows))]
+
+
+def spectra(params: Params) -> list[Benchmark]:
+    return [hospitals(params).on("consolidation").nearest("nih", "mimic").of(plain(*DCA_ALONE))]
+
+
+def sensitivity(params: Params) -> list[Benchmark]:
+    baseline = plain("source_only")
+    by_schedule = hospitals(params).on("atelectasis").nearest("openi", "nih")
+    by_weight = spectra(params)[0].of(baseline | spectral_weights(params))
+    return [by_weight, by_schedule.of(baseline | schedules(params))]
+
+
+def auroc_table(name: str, finding: str) -> Report:
+    return Report(
+        name,
+        TABLE,
+        "paper_tables.auroc",
+        lambda p: [hospitals(p).on(finding)],
+        {"finding": finding},
+    )
 
 
 def gains(name: str, baseline: str) -> Report:
-    runs = partial(cells.against, baseline=baseline)
-    return Report(name, TABLE, "paper_tables.gains", runs, {"baseline": baseline})
+    benchmarks = partial(against, baseline=baseline)
+    return Report(name, TABLE, "paper_tables.gains", benchmarks, {"baseline": baseline})
 
 
-def accuracy_table(
-    name: str, object_set: str, runs: Callable[[Params], list[Cell]] | None = None
-) -> Report:
-    runs = runs or partial(object_cells.table, name=object_set)
-    return Report(f"bifine/{name}", TABLE, "object_tables.accuracy", runs, object_set=object_set)
+def accuracy_table(name: str, object_set: str, **changes: Any) -> Report:
+    def benchmarks(params: Params) -> list[Benchmark]:
+        return [replace(objects(params, object_set), **changes)]
+
+    return Report(
+        f"bifine/{name}", TABLE, "object_tables.accuracy", benchmarks, object_set=object_set
+    )
 
 
+def showcase(params: Params) -> Benchmark:
+    """The set of the figures: the paper's, or else the first that is listed."""
+    names = params.object_sets
+    return objects(params, "office31" if "office31" in names or not names else names[0])
+
+
+def feature_maps(params: Params) -> list[Benchmark]:
+    first_seed = params.model_copy(update={"seeds": params.seeds[:1]})
+    return [showcase(first_seed).first(1).of(plain("source_only", "bifine"))]
+
+
+def class_weights(params: Params) -> list[Benchmark]:
+    return [showcase(params).first(1).of(showcase(params).listed_rows | plain("bifine"))]
+
+
+def published_tables(params: Params) -> list[Benchmark]:
+    tables = [report for report in BIFINE if report.object_set in params.object_sets]
+    return [
+        *listed_sets(params),
+        *(found for table in tables for found in table.benchmarks(params)),
+    ]
+
+
+def safety(params: Params) -> list[Benchmark]:
+    """Every row beside its baseline: on the findings, and under every protocol of every set."""
+    sets = {found.name: found for found in (*listed_sets(params), objects(params, DIGITS.name))}
+
+    def with_baseline(benchmark: Benchmark) -> Benchmark:
+        rows = benchmark.listed_rows
+        has_own = all(traits(benchmark.method_of(row)).has_unadapted for row in rows)
+        return benchmark.of(rows if has_own else plain("source_only") | rows)
+
+    return list(map(with_baseline, [hospitals(params), *(s.on(*PROTOCOLS) for s in sets.values())]))
+
+
+DCA_ALONE = "source_only", "dca"
 DCA = (
     Report("table1", TABLE, "paper_tables.incidence", needs_label_counts=True),
     gains("table2", "source_only"),
     gains("table2_unbalanced", "source_only_unbalanced"),
-    Report("figure1", FIGURE, "paper_figures.gains", cells.all_findings),
-    Report("negative_transfer", TABLE, "transfer_tables.negative_transfer", cells.all_findings),
-    Report("gain_by_source", TABLE, "transfer_tables.gain_by_source", cells.all_findings),
-    *(auroc_table(finding) for finding in FINDINGS),
-    Report("table6", TABLE, "paper_tables.ablation", cells.ablation),
-    Report("table7", TABLE, "paper_tables.calibration", cells.calibration),
-    Report("reliability", FIGURE, "reliability.diagrams", cells.reliability),
+    Report("figure1", FIGURE, "paper_figures.gains", against),
+    Report("negative_transfer", TABLE, "transfer_tables.negative_transfer", against),
+    Report("gain_by_source", TABLE, "transfer_tables.gain_by_source", against),
+    *(auroc_table(f"table{number}", finding) for number, finding in enumerate(FINDINGS[:3], 3)),
+    *(auroc_table(f"auroc_{finding}", finding) for finding in FINDINGS[3:]),
+    Report("table6", TABLE, "paper_tables.ablation", ablation),
+    Report("table7", TABLE, "paper_tables.calibration", partial(calibration, rows=DCA_ALONE)),
+    Report("reliability", FIGURE, "reliability.diagrams", calibration),
     Report("figure2", FIGURE, "paper_figures.curriculum"),
-    Report("figure3", FIGURE, "paper_figures.spectra", cells.spectra, analysis="spectra"),
-    Report("figure5", FIGURE, "paper_figures.sensitivity", cells.sensitivity),
-    Report("published", TABLE, "published.comparison", cells.published, needs_label_counts=True),
-    Report("intervals", TABLE, "transfer_tables.intervals", cells.all_findings),
-    Report("operating_points", TABLE, "transfer_tables.operating_points", cells.all_findings),
+    Report("figure3", FIGURE, "paper_figures.spectra", spectra, analysis="spectra"),
+    Report("figure5", FIGURE, "paper_figures.sensitivity", sensitivity),
+    Report(
+        "published", TABLE, "published.comparison", lambda p: against(p) + ablation(p), {}, True
+    ),
+    Report("intervals", TABLE, "transfer_tables.intervals", against),
+    Report("operating_points", TABLE, "transfer_tables.operating_points", against),
 )
-BIFINE = (
-    accuracy_table("table1", "imageclef", object_cells.imageclef),
+BIFINE: tuple[Report, ...] = (
+    accuracy_table("table1", "imageclef", problems=["closed", "partial"]),
     accuracy_table("table2", "office_caltech"),
     accuracy_table("table3", "office31"),
-    accuracy_table("table4", "office_caltech", object_cells.ablation),
+    accuracy_table("table4", "office_caltech", rows=BIFINE_CHANNELS),
     accuracy_table("office_home", "office_home"),
+    Report("bifine/figure3", FIGURE, "object_figures.maps", feature_maps, analysis="tsne"),
     Report(
-        "bifine/figure3", FIGURE, "object_figures.maps", object_cells.feature_maps, analysis="tsne"
+        "bifine/figure4", FIGURE, "object_figures.convergence", lambda p: [showcase(p).first(2)]
     ),
-    Report("bifine/figure4", FIGURE, "object_figures.convergence", object_cells.convergence),
-    Report("bifine/class_weights", FIGURE, "object_figures.weights", object_cells.class_weights),
-    Report("bifine/selection", TABLE, "selection.checkpoints", object_cells.every_table),
-    Report("bifine/published", TABLE, "object_tables.published", object_cells.published),
+    Report("bifine/class_weights", FIGURE, "object_figures.weights", class_weights),
+    Report("bifine/selection", TABLE, "selection.checkpoints", listed_sets),
+    Report("bifine/published", TABLE, "object_tables.published", published_tables),
 )
-TUNING = Report("bifine/tuning", TABLE, "selection.settings", object_cells.tuning)
+TUNING = Report(
+    "bifine/tuning", TABLE, "selection.settings", lambda p: [showcase(p).of(tuning_grid(p))]
+)
 SAFETY = (
-    Report("safety", TABLE, "safety.summary", object_cells.safety),
-    Report("safety_tasks", TABLE, "safety.by_task", object_cells.safety),
+    Report("safety", TABLE, "safety.summary", safety),
+    Report("safety_tasks", TABLE, "safety.by_task", safety),
 )
 PAGE = Report("index", (".html",), "page.page")  # the planner fills in what it includes
 STUDIES = {"dca": ["dca"], "bifine": ["bifine"], "everything": ["dca", "bifine"]}
 
 
-def study_reports(params: Params, study: str) -> list[Report]:
-    if study == "dca":
-        return list(DCA)
-    if params.preset == "demo":  # the digits stand in for the paper's three sets
-        return [report for report in BIFINE if report.object_set != "office_home"]
-    return [r for r in BIFINE if params.object_sets and r.object_set in ("", *params.object_sets)]
+def study_reports(params: Params) -> dict[str, list[Report]]:
+    # On the demo the digits stand in for the paper's three sets.
+    is_demo = params.preset == "demo"
+    sets = ["imageclef", "office_caltech", "office31"] if is_demo else params.object_sets
+    return {"dca": list(DCA), "bifine": [r for r in BIFINE if sets and r.object_set in ("", *sets)]}
 
 
 def groups(params: Params) -> dict[str, list[Report]]:
     """The targets that are not files."""
-    return {
-        **{
-            target: [*(r for study in studies for r in study_reports(params, study)), PAGE]
-            for target, studies in STUDIES.items()
-        },
-        "tune": [TUNING],
-        "safety": list(SAFETY),
+    reports = study_reports(params)
+    return {"tune": [TUNING], "safety": list(SAFETY)} | {
+        target: [*(report for study in studies for report in reports[study]), PAGE]
+        for target, studies in STUDIES.items()
     }
 
 
@@ -120,24 +239,22 @@ def listed(params: Params) -> list[Report]:
     choices |= groups(params)
     found: dict[str, Report] = {}
     for entry in params.reports:
-        entry = entry.removeprefix("reports/")
-        require(entry, choices, "reports", "there is no report")
+        require(entry := entry.removeprefix("reports/"), choices, "reports", "there is no report")
         found |= {report.name: report for report in choices[entry]}
     return list(found.values())
 
 
-def tracked_cells(params: Params) -> list[Cell]:
+def tracked(params: Params) -> list[Benchmark]:
     """What DVC's metrics cover: every method, on each finding or set that a listed report shows."""
-    reports = listed(params)
-    touched = {cell.problem for report in reports for cell in report.cells(params)}
-    found = [cell for f in FINDINGS if f in touched for cell in cells.one_finding(params, f)]
-    found += [cell for report in reports if report.object_set for cell in report.cells(params)]
-    return list(dict.fromkeys(found))
+    shown = [(report, found) for report in listed(params) for found in report.benchmarks(params)]
+    problems = {problem for _, found in shown for problem in found.problems}
+    findings = [hospitals(params).on(finding) for finding in FINDINGS if finding in problems]
+    return findings + [found for report, found in shown if report.object_set]
 
 
 FOR_DVC = (
-    Report("metrics", (".json",), "tracked.metrics", tracked_cells),
-    Report("plots/learning_curves", (".csv",), "tracked.learning_curves", tracked_cells),
-    Report("plots/reliability", (".csv",), "tracked.reliability", tracked_cells),
+    Report("metrics", (".json",), "tracked.metrics", tracked),
+    Report("plots/learning_curves", (".csv",), "tracked.learning_curves", tracked),
+    Report("plots/reliability", (".csv",), "tracked.reliability", tracked),
 )
 REPORTS = {report.name: report for report in (*DCA, *BIFINE, TUNING, *SAFETY, PAGE, *FOR_DVC)}

@@ -7,11 +7,11 @@ it starts the job: a finished run or a checkpoint must never be among them.
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from safeshift.files import file_digest, read_json, write_json, write_text
+from safeshift.files import as_json, read_json, write_text
+from safeshift.workflow.requests import Request
 
 RESULTS = Path("results")
 JOBS = RESULTS / "jobs"
@@ -33,44 +33,35 @@ def needs_of(step: str, name: str) -> list[str]:
     return read_json(request_path(step, name))["needs"]
 
 
-def write_request(path: Path, request: dict[str, Any]) -> None:
+def runs_in(step: str, name: str) -> int:
+    return len(read_json(request_path(step, name))["request"]["runs"])
+
+
+def write_request(path: Path, request: Request, needs: Iterable[str] = ()) -> None:
     # Snakemake overlooks a newer input whose content it has seen before, hence the time.
-    write_text(path, json.dumps(request | {"planned_at": time.time()}))
-
-
-def sign_receipt(manifest: Path, files: list[str]) -> None:
-    write_json(manifest.with_suffix(".receipt"), [file_digest(file) for file in files])
-
-
-def was_built_from(manifest: Path, files: list[str]) -> bool:
-    """Reports keep fixed names, and git and DVC reset their times, so only content can tell."""
-    receipt = manifest.with_suffix(".receipt")
-    if not all(path.exists() for path in (manifest, receipt, *map(Path, files))):
-        return False
-    return read_json(receipt) == [file_digest(file) for file in files]
+    job = {"request": request, "needs": sorted(set(needs)), "planned_at": time.time()}
+    write_text(path, json.dumps(job, default=as_json))
 
 
 class Jobs:
-    """The jobs that are due. What exists already is right by its key, and is never asked for."""
+    """The jobs to be done. What exists already is right by its key, and is never asked for."""
 
     def __init__(self) -> None:
-        self.due: dict[tuple[str, str], str] = {}
+        self.pending: dict[tuple[str, str], str] = {}
 
-    def ask(
-        self, step: str, name: str, request: dict[str, Any], needs: Sequence[str] = ()
-    ) -> list[str]:
+    def ask(self, step: str, name: str, request: Request, needs: Iterable[str] = ()) -> list[str]:
         """Write the request, and return its marker for later jobs to wait on."""
-        if (step, name) not in self.due:
+        if (step, name) not in self.pending:
             marker = marker_path(step, name)
             marker.unlink(missing_ok=True)  # left by a job whose product has been deleted
-            write_request(request_path(step, name), request | {"needs": sorted(set(needs))})
-            self.due[step, name] = marker.as_posix()
-        return [self.due[step, name]]
+            write_request(request_path(step, name), request, needs)
+            self.pending[step, name] = marker.as_posix()
+        return [self.pending[step, name]]
 
     def failures(self) -> list[str]:
         """A line for each job that began and did not end, with its log and the log's last line."""
         lines = []
-        for (step, name), marker in self.due.items():
+        for (step, name), marker in self.pending.items():
             log, planned = log_path(step, name), request_path(step, name).stat().st_mtime
             if log.exists() and log.stat().st_mtime >= planned and not Path(marker).exists():
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2]

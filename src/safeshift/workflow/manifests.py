@@ -1,69 +1,75 @@
-"""A report's manifest: all that its builder may read."""
+"""A report's manifest, and the request to build it."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
 
+from safeshift import reporting
 from safeshift.code import code_of
 from safeshift.files import file_digest, key_of
+from safeshift.reporting.manifest import Manifest, Result
+from safeshift.workflow.benchmarks import Trial
 from safeshift.workflow.catalog import REPORTS, Report
-from safeshift.workflow.cells import PAPER_TASKS, Cell, method_rows
-from safeshift.workflow.changes import changed_settings
+from safeshift.workflow.departures import changed_settings, departures
+from safeshift.workflow.jobs import request_path
+from safeshift.workflow.requests import BuildReport
 from safeshift.workflow.study import Study
 
 
-def report_code(module: str) -> str:
-    resources = sorted((Path(__file__).parents[1] / "reporting" / "resources").glob("*.*"))
-    return key_of(code_of(module, "safeshift.reporting.build"), list(map(file_digest, resources)))
+def report_request(report: Report, study: Study, included: Sequence[str] = ()) -> BuildReport:
+    """`included` names the requests of the reports that it reads."""
+    params, trials = study.params, study.trials(report.name)
+    benchmarks = report.benchmarks(params)
+    fingerprints = {domain.name: domain.fingerprint for domain in study.domains_of(trials)}
+    configs = {trial.row: trial.config for trial in trials}
+    hospitals = study.all_domains(study.benchmarks["dca"][0]) if report.needs_label_counts else []
+    manifest = Manifest(
+        builder=report.builder,
+        arguments=report.arguments,
+        files=report.files,
+        includes={name: REPORTS[name].files for name in report.includes},
+        preset=params.preset,
+        seeds=params.seeds,
+        model=params.active.model,
+        policy=params.labels,
+        partial_classes=list(params.partial_classes),
+        target_holdout=params.target_holdout,
+        evaluation=params.evaluation,
+        configs=configs or {row: params.config("methods", row) for row in params.methods},
+        training=list(dict.fromkeys(trial.config.training for trial in trials)),
+        notes=[benchmark.note for benchmark in benchmarks if benchmark.note],
+        departures=departures(trials, fingerprints),
+        our_choices=list(dict.fromkeys(found.paper.our_choices for found in benchmarks)),
+        changed_settings=changed_settings(benchmarks),
+        fingerprints=fingerprints,
+        label_counts={
+            d.name: d.label_table.with_suffix(".json") if d.data_set.has_labels() else d.pulled
+            for d in hospitals
+        },
+        results=[result_of(trial, study, report.analysis) for trial in trials],
+    )
+    module = f"safeshift.reporting.{report.builder.partition('.')[0]}"
+    code = code_of(module, "safeshift.reporting.build")
+    path = request_path("report", f"{report.name}-{key_of(manifest, code, resources(), included)}")
+    return BuildReport(code, manifest, path.with_suffix(".receipt"))
 
 
-def describe(report: Report, study: Study, cells: list[Cell]) -> dict[str, Any]:
-    params = study.params
-    rows = {cell.row: cell.recipe for cell in cells if not cell.is_object_task}
-    if not cells and not report.includes:
-        rows = method_rows(params, *params.methods)
-    partial_rows = {cell.row: cell.recipe for cell in cells if cell.is_object_task}
-    manifest = {
-        "name": report.name,
-        "builder": report.builder,
-        "code": report_code(f"safeshift.reporting.{report.builder.partition('.')[0]}"),
-        "arguments": report.arguments,
-        "files": report.files,
-        "includes": {name: REPORTS[name].files for name in report.includes},
-        "preset": params.preset,
-        "domains": params.domains,
-        "paper_tasks": {name: "->".join(task) for name, task in PAPER_TASKS.items()},
-        "seeds": params.seeds,
-        "model": asdict(params.active.model),
-        "policy": asdict(params.labels),
-        "changed_partial_classes": list(params.partial_classes),
-        "changed_settings": changed_settings(study, cells) if cells else [],
-        "target_holdout": params.target_holdout,
-        "evaluation": asdict(params.evaluation),
-        "recipes": {row: asdict(recipe) for row, recipe in rows.items()},
-        "partial_recipes": {row: asdict(recipe) for row, recipe in partial_rows.items()},
-        "pins": {domain.name: domain.pin for domain in study.domains_of(cells)},
-        "cells": [describe_cell(report, study, cell) for cell in cells],
-    }
-    if report.needs_label_counts:
-        manifest["label_counts"] = {
-            d.name: str(
-                d.label_table.with_suffix(".json") if d.data_set.has_labels() else d.pulled_pin
-            )
-            for d in study.hospitals
-        }
-    return manifest
+@cache
+def resources() -> list[str]:
+    return list(map(file_digest, sorted(Path(reporting.__file__).parent.glob("resources/*.*"))))
 
 
-def describe_cell(report: Report, study: Study, cell: Cell) -> dict[str, Any]:
-    trained = study.can_train(cell)
-    analysed = trained and report.analysis
-    return {
-        "row": cell.row,
-        "problem": cell.problem,
-        "source": cell.source,
-        "target": cell.target,
-        "seed": cell.seed,
-        "score": str(study.score_path(cell)) if trained else None,
-        "analysis": str(study.analysis_path(cell, report.analysis)) if analysed else None,
-    }
+def result_of(trial: Trial, study: Study, analysis: str) -> Result:
+    benchmark, is_defined = trial.benchmark, study.is_defined(trial)
+    short = {name: short for short, name in benchmark.domains.items()}
+    return Result(
+        row=trial.row,
+        set=benchmark.name,
+        metric=benchmark.metric,
+        problem=trial.problem,
+        source=short[trial.source],
+        target=short[trial.target],
+        seed=trial.config.seed,
+        score=study.result_path(trial) if is_defined else None,
+        analysis=study.result_path(trial, analysis) if is_defined and analysis else None,
+    )

@@ -2,14 +2,11 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from filelock import FileLock, Timeout
 
-from safeshift.run_folder import RunFolder
-from safeshift.specs import RunSpec
-from safeshift.workflow.cells import Cell
-from safeshift.workflow.params import Recipe
+from safeshift.run_folder import FORMAT, RunFolder
 from safeshift.workflow.runs import Stored, differences, in_words, stored_runs
 from safeshift.workflow.study import Study
 
@@ -18,6 +15,7 @@ from safeshift.workflow.study import Study
 class Outdated:
     folder: RunFolder
     reason: str
+    is_of_earlier_format: bool = False
 
     @property
     def size(self) -> int:
@@ -39,39 +37,26 @@ def outdated_runs(study: Study, others: list[Study]) -> Iterator[Outdated]:
 
     Nor is a run outdated if one of the `others`, the experiments, would ask for it.
     """
-    known = study.domains_with_runs()
-    study.require_prepared(known)
-    names = {domain.name for domain in known}
     for stored in stored_runs(study.params.preset):
-        if not stored.domains <= names:
-            continue
-        folder, current = stored.folder, list(map(study.run, cells_like(stored, study)))
+        folder, trials = stored.folder, study.trials_like(stored)
+        study.require_prepared(study.domains_of(trials))
+        current = list(map(study.run, trials))
         if not current or any(run.folder == folder for run in current):
             continue
         if any(asks_for(other, stored) for other in others):
             continue
-        reason = "unfinished, or only scores"
-        if folder.record.exists():
-            changes = [in_words(differences(folder.read_record(), run.identity)) for run in current]
-            reason = min(changes, key=len)
-        yield Outdated(folder, reason)
-
-
-def cells_like(stored: Stored, study: Study) -> list[Cell]:
-    task = stored.problem, stored.source, stored.target or stored.source
-    recipes = [recipe for recipe in study.recipes(*task) if recipe.method == stored.method]
-    return [Cell(stored.method, recipe, *task, stored.seed) for recipe in recipes]
+        if not folder.record.exists():
+            yield Outdated(folder, "unfinished, or only scores")
+            continue
+        record = folder.read_record()
+        reasons = [in_words(differences(record, run.record)) for run in current]
+        yield Outdated(folder, min(reasons, key=len), record["format"] < FORMAT)
 
 
 def asks_for(study: Study, stored: Stored) -> bool:
     """Without its own caches an experiment's keys are unknown, and its settings decide."""
-    cells, folder = cells_like(stored, study), stored.folder
-    if all(study.domain(name).is_prepared for name in stored.domains):
-        return any(study.run(cell).folder == folder for cell in cells)
-    if not folder.record.exists():
-        return False
-    spec = RunSpec.from_json(folder.read_record()["spec"])
-    recipe = Recipe(spec.method, spec.options, spec.training)
-    return spec.model == study.domain(stored.source).model and any(
-        c.recipe == recipe for c in cells
-    )
+    trials, folder = study.trials_like(stored), stored.folder
+    if all(domain.is_prepared for domain in study.domains_of(trials)):
+        return any(study.run(trial).folder == folder for trial in trials)
+    spec = folder.read_record()["spec"] if folder.record.exists() else {}
+    return any(asdict(trial.config).items() <= spec.items() for trial in trials)

@@ -1,37 +1,40 @@
 """A run's key and folder, and how it differs from the runs that were made before it."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safeshift.data.findings import FINDINGS
-from safeshift.data.protocols import PROTOCOLS
-from safeshift.files import key_of
+from safeshift.files import as_json, key_of
+from safeshift.lock import version_of
 from safeshift.registry import run_code
-from safeshift.run_folder import RunFolder
-from safeshift.specs import Inputs, RunSpec
+from safeshift.run_folder import Inputs, RunFolder, RunSpec
 from safeshift.workflow.jobs import RESULTS
+from safeshift.workflow.requests import OneRun
 
-NETWORK = [("model",), ("backbone_sha256",)]
+NAMED_AT_MOST = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     preset: str
     problem: str
     spec: RunSpec
-    identity: dict[str, Any]  # all that decides the result: the spec and the code
-    name: str
 
-    @classmethod
-    def of(cls, preset: str, problem: str, spec: RunSpec) -> "Run":
-        as_stored = asdict(spec) | {"related_labels": list(map(asdict, spec.related_labels))}
-        identity = {"spec": as_stored, "code": run_code(spec.method)}
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        code = run_code(self.spec.method)
+        version = version_of(self.spec.method, code)
+        return {"preset": self.preset, "finding": self.problem, "version": version, "code": code}
+
+    @cached_property
+    def name(self) -> str:
+        """It ends in a hash of all that decides the result."""
+        spec, key = self.spec, key_of(self.spec.wherever_stored(), self.provenance["version"])
         task = "-".join(side.cohort.domain for side in (spec.source, spec.target) if side)
-        name = f"{preset}/{problem}/{task}/{spec.method}/seed{spec.seed}-{key_of(identity)}"
-        return cls(preset, problem, spec, identity, name)
+        return f"{self.preset}/{self.problem}/{task}/{spec.method}/seed{spec.seed}-{key}"
 
     @cached_property
     def folder(self) -> RunFolder:
@@ -41,26 +44,23 @@ class Run:
     def is_finished(self) -> bool:
         return self.folder.record.exists()
 
-    def request(self, targets: list[Inputs], into: Path | None = None) -> dict[str, Any]:
-        """What `safeshift step train` needs."""
-        return {
-            **self.identity,
-            "preset": self.preset,
-            "finding": self.problem,
-            "run": str(into or self.folder.path),
-            "predict_on": [asdict(target) for target in targets],
-        }
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """As far as it is known before training."""
+        return {"spec": json.loads(json.dumps(self.spec, default=as_json)), **self.provenance}
+
+    def request(self, targets: list[Inputs], into: RunFolder | None = None) -> OneRun:
+        return OneRun(self.spec, into or self.folder, targets, self.provenance)
 
     def siblings(self) -> list[RunFolder]:
         """Other finished runs of this method, task and seed."""
-        folders = sorted(self.folder.path.parent.glob(f"seed{self.spec.seed}-*"))
-        others = [RunFolder(path) for path in folders if path != self.folder.path]
-        return [other for other in others if other.record.exists()]
+        records = sorted(self.folder.path.parent.glob(f"seed{self.spec.seed}-*/run.json"))
+        return [RunFolder(path.parent) for path in records if path != self.folder.record]
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A run's folder, with what its path says. The inverse of `Run.of`."""
+    """A run's folder, with what its path says. The inverse of `Run.name`."""
 
     folder: RunFolder
     problem: str
@@ -69,56 +69,59 @@ class Stored:
     method: str
     seed: int
 
-    @property
-    def domains(self) -> set[str]:
-        return {self.source, self.target or self.source}
-
 
 def stored_runs(preset: str, root: Path = Path()) -> Iterator[Stored]:
     for path in sorted((root / RESULTS / preset).glob("*/*/*/seed*-*")):
         problem, task, method, name = path.parts[-4:]
         source, _, target = task.partition("-")
-        seed = name.removeprefix("seed").partition("-")[0]
-        if problem in (*FINDINGS, *PROTOCOLS) and seed.isdecimal():
+        if (seed := name.removeprefix("seed").partition("-")[0]).isdecimal():
             yield Stored(RunFolder(path), problem, source, target or None, method, int(seed))
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]]:
     """What differs between two records, in words, under `settings`, `data`, `code` and so on."""
-    found: dict[str, list[str]] = {}
+    found: dict[str, dict[str, None]] = {}
     before, after = flattened(old), flattened(new)
     for key in sorted(before.keys() | after.keys()):
         if key[0] not in new or before.get(key) == after.get(key):
             continue
-        change = f"{before.get(key)} -> {after.get(key)}"
+        change = f"{key[-1]} {before.get(key)} -> {after.get(key)}"
         match key:
-            case ("code", module):
+            case ("code", module) if version_in(old) != version_in(new):
                 kind, words = "code", module.replace(".", "/") + ".py"
+            case ("spec", "source" | "target", "pixels") if key not in before:  # of format 1
+                kind, words = "code", "the code that decodes and embeds images"
+            case ("spec", _, "store") | ("spec", "model" | "backbone_sha256", *_) if (
+                key[-1] == "store" or key not in before
+            ):
+                continue
             case ("spec", "source_labels" | "related_labels", *_):
                 kind, words = "data", "the source's labels"
-            case ("spec", side, "cohort", *_):
+            case ("spec", side, "cohort" | "pixels", *_):
                 kind, words = "data", f"the {side}'s images"
-            case ("spec", "backbone_sha256" | "model", *_) if key not in before:
-                continue  # format 1 began without these fields
             case ("spec", "backbone_sha256"):
                 kind, words = "data", "the backbone's pretrained weights"
-            case ("spec", _, "store"):
-                if any(before[k] != after.get(k) for k in before if k[1:2] in NETWORK):
-                    continue  # that already explains the new cache
-                kind, words = "code", "the code that decodes or embeds images"
-            case ("spec", *_, setting):
-                kind, words = "settings", f"{setting} {change}"
-            case (("versions" | "hardware") as kind, name):
-                words = f"{name} {change}"
+            case ("spec", *_):
+                kind, words = "settings", change
+            case (("versions" | "hardware") as kind, _):
+                words = change
             case _:
                 continue
-        if words not in found.setdefault(kind, []):
-            found[kind].append(words)
-    return found
+        found.setdefault(kind, {})[words] = None
+    return {kind: list(items) for kind, items in found.items()}
+
+
+def version_in(record: dict[str, Any]) -> str:
+    """The lock began with the hashes of format 1's code as its versions."""
+    return record.get("version") or key_of(record["code"])
 
 
 def in_words(found: dict[str, list[str]]) -> str:
-    return "; ".join(f"{kind}: {', '.join(items)}" for kind, items in found.items())
+    def some(items: list[str]) -> str:
+        more = len(items) - NAMED_AT_MOST
+        return ", ".join(items[:NAMED_AT_MOST]) + f" and {more} more" * (more > 0)
+
+    return "; ".join(f"{kind}: {some(items)}" for kind, items in found.items())
 
 
 def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:

@@ -1,193 +1,174 @@
 """The study that the settings, the data and the code describe now: where each result belongs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from safeshift.code import code_of
-from safeshift.data.findings import FINDINGS
-from safeshift.data.object_sets import DIGITS, OBJECT_DOMAINS
-from safeshift.data.protocols import TRAINED_AS
+from safeshift.data.cohort import Labels
+from safeshift.data.protocols import protocol_of
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.registry import traits
-from safeshift.run_folder import RunFolder
-from safeshift.specs import RunSpec
-from safeshift.workflow import cells, object_cells
-from safeshift.workflow.artifacts import ARTIFACTS
-from safeshift.workflow.cells import Cell
-from safeshift.workflow.domains import Domain, Side
+from safeshift.run_folder import Inputs, RunFolder, RunSpec
+from safeshift.workflow import catalog
+from safeshift.workflow.benchmarks import Benchmark, Trial, hospitals, listed_sets
+from safeshift.workflow.domains import DomainFiles
 from safeshift.workflow.jobs import Jobs
-from safeshift.workflow.params import Case, Params, Recipe
-from safeshift.workflow.runs import Run, Stored, differences, stored_runs
+from safeshift.workflow.params import Params
+from safeshift.workflow.runs import Run, Stored, differences
+
+SCORING, ANALYSES = "safeshift.evaluation.scores", "safeshift.training.analyses"
 
 
 class Study:
     def __init__(self, params: Params) -> None:
-        self.params = params
-        self.jobs = Jobs()
-        # Most reports ask for the same thousands of cells.
-        self.domain = cache(self.open_domain)
-        self.run = cache(self.find_run)
-        self.score_path = cache(self.find_score)
-        self.recipes = cache(self.find_recipes)
+        self.params, self.jobs = params, Jobs()
+        self.domains: dict[str, DomainFiles] = {}
+        self.runs: dict[str, Run] = {}  # one object for each
+        # Most reports ask for the same thousands of trials.
+        self.run, self.result_path = cache(self.find_run), cache(self.find_result)
+        self.trials = cache(self.find_trials)
 
-    def open_domain(self, name: str) -> Domain:
-        """The digits always meet the demo's network."""
-        is_digits = name in OBJECT_DOMAINS and OBJECT_DOMAINS[name][0] is DIGITS
-        return Domain(name, self.params.under("demo") if is_digits else self.params, self.jobs)
+    def find_trials(self, report: str) -> list[Trial]:
+        benchmarks = catalog.REPORTS[report].benchmarks(self.params)
+        return list(dict.fromkeys(trial for found in benchmarks for trial in found.trials()))
+
+    def domain(self, benchmark: Benchmark, name: str) -> DomainFiles:
+        if name not in self.domains:
+            self.domains[name] = DomainFiles(name, benchmark.params, self.jobs)
+        return self.domains[name]
+
+    def all_domains(self, benchmark: Benchmark) -> list[DomainFiles]:
+        return [self.domain(benchmark, name) for name in benchmark.domains.values()]
+
+    def sides(self, trial: Trial) -> list[DomainFiles]:
+        return [self.domain(trial.benchmark, name) for name in (trial.source, trial.target)]
+
+    def domains_of(self, trials: Iterable[Trial]) -> list[DomainFiles]:
+        return list(dict.fromkeys(domain for trial in trials for domain in self.sides(trial)))
 
     @cached_property
-    def hospitals(self) -> list[Domain]:
-        return list(map(self.domain, self.params.domains))
+    def benchmarks(self) -> dict[str, list[Benchmark]]:
+        """Of each study, as far as params.yaml lists them."""
+        return {"dca": [hospitals(self.params)], "bifine": listed_sets(self.params)}
 
-    @cached_property
-    def families(self) -> list[list[Domain]]:
-        """The hospitals, then the domains of each listed object set."""
-        sets = object_cells.listed_sets(self.params)
-        return [self.hospitals, *([self.domain(s.domain_name(d)) for d in s.domains] for s in sets)]
+    def require_data(self, domains: Sequence[DomainFiles], images: bool = True) -> None:
+        def is_present(domain: DomainFiles) -> bool:
+            return domain.is_pulled or (domain.is_here if images else domain.data_set.has_labels())
 
-    def domains_of(self, wanted: Iterable[Cell]) -> list[Domain]:
-        """All the hospitals if any, since one Source-only run predicts them all."""
-        names = dict.fromkeys(name for cell in wanted for name in (cell.source, cell.target))
-        objects = [self.domain(name) for name in names if name in OBJECT_DOMAINS]
-        return [*self.hospitals, *objects] if len(objects) < len(names) else objects
-
-    def runs_here_or_pulled(self) -> list[Stored]:
-        return [*stored_runs(self.params.preset), *stored_runs(self.params.preset, ARTIFACTS)]
-
-    def domains_with_runs(self) -> list[Domain]:
-        names = {name for stored in self.runs_here_or_pulled() for name in stored.domains}
-        # A hospital that is only ever a target is in no folder's name.
-        hospitals = self.hospitals if names & set(self.params.domains) else []
-        return [*hospitals, *(d for family in self.families[1:] for d in family if d.name in names)]
-
-    def require_data(self, domains: Sequence[Domain], images: bool = True) -> None:
-        absent = [
-            domain
-            for domain in domains
-            if not (domain.is_here if images else domain.data_set.has_labels())
-            and not domain.is_pinned
-        ]
-        if not absent:
-            return
-        lines = ["Some data sets are missing:", *(f"- {domain.absence}" for domain in absent)]
-        lines.append(
-            f"`data_root` is {self.params.data_root}; `safeshift check` says what it holds."
-        )
-        if any(domain in absent for domain in self.hospitals):
-            present = [domain.name for domain in self.hospitals if domain not in absent]
-            enough = 2 if images else 1  # a task takes two hospitals, and Table 1 only one
-            some = ",".join(present if len(present) >= enough else ["nih", "openi"])
-            lines += [
-                "To run with only some hospitals, list them in params.yaml or add:",
-                f"  --config preset={self.params.preset} data_root=DIR 'hospitals=[{some}]'",
-            ]
-        if any(domain.name in OBJECT_DOMAINS for domain in absent):
-            lines.append(
-                "The target `dca` needs only X-rays. `object_sets` and `reports` in params.yaml "
-                "say what `bifine` and `dvc repro` need."
+        if absent := [domain for domain in domains if not is_present(domain)]:
+            listed = self.all_domains(hospitals(self.params))
+            present = [domain.name for domain in listed if is_present(domain)]
+            some = ",".join(present if len(present) > images else ["nih", "openi"])
+            raise SafeshiftError(
+                "Some data sets are missing:\n"
+                + "".join(f"- {domain.absence}\n" for domain in absent)
+                + f"`data_root` is {self.params.data_root}; `safeshift check` says what it holds.\n"
+                "`hospitals`, `object_sets` and `reports` in params.yaml say what is needed. The "
+                "target `dca` needs only X-rays. To run with only some hospitals, add:\n"
+                f"  --config preset={self.params.preset} data_root=DIR 'hospitals=[{some}]'"
             )
-        raise SafeshiftError("\n".join(lines))
 
-    def require_prepared(self, domains: Sequence[Domain]) -> None:
+    def require_prepared(self, domains: Sequence[DomainFiles], to_train: bool = False) -> None:
         """For commands that run outside the workflow, and so cannot wait for its jobs."""
         self.require_data(domains)
-        if stale := [domain.name for domain in domains if domain.need_pin()]:
-            raise unprepared(stale)
+        if stale := [
+            domain.name
+            for domain in domains
+            if domain.preparation or (to_train and domain.is_readable and domain.input_jobs)
+        ]:
+            raise SafeshiftError(
+                f"The caches of {', '.join(stale)} are not up to date. "
+                "Run `snakemake --cores all inputs` with the same settings first."
+            )
 
-    def can_train(self, cell: Cell) -> bool:
-        return cell.is_object_task or self.domain(cell.source).has_both_classes(cell.problem)
-
-    def target(self, cell: Cell) -> Side:
-        """The images that are scored."""
-        return self.domain(cell.target).as_scored(cell.problem)
-
-    def find_run(self, cell: Cell) -> Run:
-        recipe, domain = cell.recipe, self.domain(cell.source)
-        source = domain.as_source(cell.problem)
-        target = self.domain(cell.target).as_target(cell.problem)
-        related = (
-            FINDINGS if traits(recipe.method).has_unadapted and not cell.is_object_task else ()
+    def is_defined(self, trial: Trial) -> bool:
+        """Whether its source has two classes to learn, and its target an image to score."""
+        (source, target), protocol = self.sides(trial), protocol_of(trial.problem)
+        classes = sum(map(bool, source.fingerprint.splits[protocol.source].counts))
+        return (
+            classes > 1 and target.fingerprint.splits[protocol.scored or protocol.target].images > 0
         )
+
+    def adapted_on(self, trial: Trial) -> Inputs:
+        inputs = self.sides(trial)[1].inputs[protocol_of(trial.problem).target]
+        return replace(inputs, holdout=float(self.params.target_holdout))
+
+    def scored(self, trial: Trial) -> tuple[Inputs, Labels]:
+        target, protocol = self.sides(trial)[1], protocol_of(trial.problem)
+        inputs = target.inputs[protocol.scored] if protocol.scored else self.adapted_on(trial)
+        return inputs, target.fingerprint.splits[protocol.scored or protocol.target].labels
+
+    def find_run(self, trial: Trial) -> Run:
+        source, protocol = self.sides(trial)[0], protocol_of(trial.problem)
+        splits, others = source.fingerprint.splits, trial.benchmark.other_findings
+        others = others if traits(trial.config.method).reads_other_findings else ()
         spec = RunSpec(
-            method=recipe.method,
-            options=recipe.options,
-            seed=cell.seed,
-            classes=source.classes,
-            source=source.inputs,
-            source_labels=source.labels,
-            target=target.inputs if sees_target(cell) else None,
-            model=domain.model,
-            training=recipe.training,
-            related_labels=tuple(domain.as_source(f).labels for f in related if f != cell.problem),
-            backbone_sha256=domain.backbone_sha256,
+            **vars(trial.config),
+            classes=len(splits[protocol.source].counts),
+            source=source.inputs[protocol.source],
+            source_labels=splits[protocol.source].labels,
+            target=self.adapted_on(trial) if sees_target(trial) else None,
+            related_labels=tuple(
+                splits[other].labels for other in others if other != trial.problem
+            ),
+            backbone_sha256=source.backbone_sha256,
         )
-        return Run.of(domain.params.preset, TRAINED_AS.get(cell.problem, cell.problem), spec)
+        run = Run(source.params.preset, protocol.trained_as or trial.problem, spec)
+        return self.runs.setdefault(run.name, run)
 
-    def find_score(self, cell: Cell) -> Path:
-        causes = asdict(self.params.evaluation), scoring_code(cell)
-        return self.aggregate_path(cell, "scores", *causes)
+    def find_result(self, trial: Trial, analysis: str = "") -> Path:
+        """Its score, or else what the analysis finds."""
+        target, labels = self.scored(trial)
+        causes = code_key(ANALYSES) if analysis else (self.params.evaluation, code_key(SCORING))
+        key = key_of(target.key, trial.unadapted, labels.key, causes)
+        return self.run(trial).folder.path / (analysis or "scores") / f"{trial.target}-{key}.json"
 
-    def analysis_path(self, cell: Cell, analysis: str) -> Path:
-        return self.aggregate_path(cell, analysis, code_of(f"safeshift.training.{analysis}"))
+    def trials_like(self, stored: Stored) -> list[Trial]:
+        """All that some report could ask of this run's method, task and seed, if it is listed."""
+        for benchmark in (found for study in self.benchmarks.values() for found in study):
+            short = {name: short for short, name in benchmark.domains.items()}
+            if {stored.source, stored.target or stored.source} <= set(short):
+                targets = [stored.target] if stored.target else sorted(set(short) - {stored.source})
+                pairs = [(short[stored.source], short[target]) for target in targets]
+                rows = catalog.every_row(benchmark, stored.method)
+                params = benchmark.params.model_copy(update={"seeds": [stored.seed]})
+                like = replace(benchmark.on(stored.problem), pairs=pairs, rows=rows, params=params)
+                return list(like.trials()) if rows and pairs else []
+        return []
 
-    def aggregate_path(self, cell: Cell, kind: str, *causes: object) -> Path:
-        folder, target = self.run(cell).folder, self.target(cell)
-        predictions = folder.predictions(target.inputs, cell.recipe.unadapted)
-        key = key_of(predictions.name, target.labels.key, *causes)
-        return folder.path / kind / f"{cell.target}-{key}.json"
-
-    def find_recipes(self, problem: str, source: str, target: str) -> list[Recipe]:
-        """All that some report could ask for on this task."""
-        if source not in OBJECT_DOMAINS:
-            return self.hospital_recipes
-        case = Case.of(problem, source, target)
-        return object_cells.every_recipe(self.domain(source).params, case)
-
-    @cached_property
-    def hospital_recipes(self) -> list[Recipe]:
-        return cells.every_recipe(self.params)
-
-    def current_folders(self, cell: Cell) -> set[RunFolder]:
-        """The folders of the other variants that stand beside this cell's run, not before it."""
-        recipes = self.recipes(cell.problem, cell.source, cell.target)
-        if cell.row in self.params.methods and not cell.is_object_task:
-            # Its old settings may happen to be one of Figure 5's.
-            recipes = [self.params.recipe(row) for row in self.params.methods]
-        recipes = [recipe for recipe in recipes if recipe.method == cell.recipe.method]
-        return {self.run(replace(cell, recipe=recipe)).folder for recipe in recipes}
-
-    def predecessor(self, cell: Cell) -> RunFolder | None:
-        """The outdated run that is most like the one this cell needs."""
-        run = self.run(cell)
+    def predecessor(self, trial: Trial) -> RunFolder | None:
+        """The outdated run that is most like the one that this trial needs."""
+        run, benchmark = self.run(trial), trial.benchmark
+        if not (siblings := run.siblings()):
+            return None
+        stored = Stored(
+            run.folder, trial.problem, trial.source, trial.target, run.spec.method, run.spec.seed
+        )
+        # An entry's old settings may happen to be those of a variant, such as one of Figure 5's.
+        is_entry = trial.row.removesuffix("_unadapted") in benchmark.entries
+        current = {
+            self.run(other).folder
+            for other in self.trials_like(stored)
+            if other.row in benchmark.entries or not is_entry
+        }
 
         def distance(folder: RunFolder) -> tuple[int, int]:
-            found = differences(folder.read_record(), run.identity)
+            found = differences(folder.read_record(), run.record)
             return len(found.get("settings", [])), sum(map(len, found.values()))
 
-        siblings = run.siblings()
-        current = self.current_folders(cell) if siblings else set()
-        outdated = [other for other in siblings if other not in current]
-        return min(outdated, key=distance, default=None)
+        return min(
+            (folder for folder in siblings if folder not in current), key=distance, default=None
+        )
 
 
-def sees_target(cell: Cell) -> bool:
+def sees_target(trial: Trial) -> bool:
     """If not, one run serves every target."""
-    return (
-        traits(cell.recipe.method).adapts
-        or cell.recipe.training.snapshots > 0
-        or cell.is_object_task
-    )
+    return traits(trial.config.method).adapts or trial.config.training.snapshots > 0
 
 
-def scoring_code(cell: Cell) -> dict[str, str]:
-    return code_of(f"safeshift.evaluation.{'class_scores' if cell.is_object_task else 'scores'}")
-
-
-def unprepared(domains: list[str]) -> SafeshiftError:
-    return SafeshiftError(
-        f"The caches of {', '.join(domains)} are not up to date. "
-        "Run `snakemake --cores all inputs` with the same settings first."
-    )
+@cache
+def code_key(module: str) -> str:
+    return key_of(code_of(module))

@@ -1,12 +1,10 @@
-"""Training finished runs again to see whether they repeat, and keeping runs whose code changed."""
+"""Training finished runs again to see whether they repeat."""
 
 import random
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -14,138 +12,78 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.errors import SafeshiftError
-from safeshift.files import file_digest, key_of, write_json
+from safeshift.files import file_digest, key_of
 from safeshift.run_folder import RunFolder
-from safeshift.specs import Inputs
-from safeshift.workflow.artifacts import adopt, link
-from safeshift.workflow.cells import Cell
-from safeshift.workflow.jobs import JOBS
-from safeshift.workflow.runs import Run, differences, in_words
-from safeshift.workflow.study import Study, unprepared
+from safeshift.workflow.artifacts import ARTIFACTS, adopt
+from safeshift.workflow.jobs import JOBS, write_request
+from safeshift.workflow.migrations import Earlier
+from safeshift.workflow.requests import Train
+from safeshift.workflow.runs import Run, differences, in_words, stored_runs, version_in
+from safeshift.workflow.study import Study
 
 
-@dataclass
-class Candidate:
-    """A run that the study wants, and the finished run with its settings."""
-
-    run: Run
-    stored: RunFolder
-    targets: list[Inputs]
-
-    @property
-    def changes(self) -> dict[str, list[str]]:
-        return differences(self.stored.read_record(), self.run.identity)
-
-    @property
-    def is_keepable(self) -> bool:
-        return set(self.changes) == {"code"}
-
-    @property
-    def kind(self) -> str:
-        """Runs of one kind took the same path through the same old code."""
-        spec, record = self.run.identity["spec"], self.stored.read_record()
-        old = record["code"], Path(record["spec"]["source"]["store"]).name
-        return key_of(spec["method"], spec["options"], spec["training"], spec["classes"] > 2, old)
-
-    def stored_predictions(self, target: Inputs, unadapted: bool = False) -> Path:
-        """A change to the decoding code renames the cache, and with it the predictions."""
-        cache = Path(self.stored.read_record()["spec"]["source"]["store"]).name
-        if cache == Path(self.run.spec.source.store).name:
-            return self.stored.predictions(target, unadapted)
-        store = Path(target.store).with_name(cache).as_posix()
-        return self.stored.predictions(Inputs(target.cohort, store, target.holdout), unadapted)
-
-    def files(self, other: RunFolder) -> list[tuple[Path, Path]]:
-        """All that is compared, and so all that may be kept: each stored file, and its twin."""
-        old = self.stored
-        pairs = [
-            (getattr(old, n), getattr(other, n)) for n in ("weights", "curve", "source_predictions")
-        ]
-        steps = sorted({int(path.stem) for path in (*old.snapshots, *other.snapshots)})
-        pairs += [(old.snapshot(step), other.snapshot(step)) for step in steps]
-        for target in filter(lambda target: self.stored_predictions(target).exists(), self.targets):
-            pairs += [
-                (self.stored_predictions(target, unadapted), other.predictions(target, unadapted))
-                for unadapted in (True, False)
-            ]
-        return [pair for pair in pairs if any(path.exists() for path in pair)]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    same: bool
-    words: str
-
-
-def cells_with_runs(study: Study) -> Iterator[Cell]:
-    """Every recipe, for each task and method that has a folder here or among the pulled results."""
-    names = [domain.name for domain in study.domains_with_runs()]
-    stored = (run for run in study.runs_here_or_pulled() if run.domains <= set(names))
-    for problem, source, trained_for, method in dict.fromkeys(
-        (run.problem, run.source, run.target, run.method) for run in stored
-    ):
-        others = [name for name in names if name != source and name not in OBJECT_DOMAINS]
-        for target in [trained_for] if trained_for else others:
-            for recipe in study.recipes(problem, source, target):
-                for seed in study.params.seeds if recipe.method == method else []:
-                    yield Cell("", recipe, problem, source, target, seed)
-
-
-def candidates(study: Study, match: str) -> list[Candidate]:
-    domains = study.domains_with_runs()
-    study.require_prepared(domains)
-    found: dict[str, Candidate] = {}
-    for cell in cells_with_runs(study):
-        run = study.run(cell)
-        source, target = study.domain(cell.source), study.domain(cell.target)
-        if match not in run.name or not (source.is_readable and target.is_readable):
-            continue
-        if run.name not in found:
+def candidates(study: Study, match: str) -> list[Earlier]:
+    """Each run that the study wants, with the finished one that has its settings."""
+    found: dict[Run, Earlier] = {}
+    preset = study.params.preset
+    for stored in (*stored_runs(preset), *stored_runs(preset, ARTIFACTS)):
+        trials = study.trials_like(stored)
+        study.require_prepared(study.domains_of(trials), to_train=True)
+        for trial in trials:
+            run, (target, _) = study.run(trial), study.scored(trial)
+            if match not in run.name or not all(side.is_readable for side in study.sides(trial)):
+                continue
             if not run.is_finished:
                 adopt(run.folder.path)
-            if not (stored := run.folder if run.is_finished else study.predecessor(cell)):
-                continue
-            found[run.name] = Candidate(run, stored, [])
-        if (inputs := study.target(cell).inputs) not in found[run.name].targets:
-            found[run.name].targets.append(inputs)
-    if stale := [domain.name for domain in domains if domain.is_readable and domain.input_jobs]:
-        raise unprepared(stale)
-    return [candidate for candidate in found.values() if "settings" not in candidate.changes]
+            if run not in found and (
+                old := run.folder if run.is_finished else study.predecessor(trial)
+            ):
+                found[run] = Earlier(old, run, [])
+            if run in found and target not in found[run].targets:
+                found[run].targets.append(target)
+    return [earlier for earlier in found.values() if "settings" not in earlier.changes]
 
 
-def choose(pool: list[Candidate], count: int, seed: int, keeping: bool) -> list[Candidate]:
+def kind_of(earlier: Earlier) -> str:
+    """Runs of one kind took the same path through the same old code.
+
+    Format 1 has no hash of the pixels, so there each task speaks only for itself.
+    """
+    spec, record = earlier.run.spec, earlier.record
+    task = record["format"] == 1 and earlier.stored.path.parts[-3]
+    return key_of(
+        spec.method, spec.options, spec.training, spec.classes > 2, version_in(record), task
+    )
+
+
+def choose(pool: list[Earlier], count: int, seed: int, keeping: bool) -> list[Earlier]:
     """A random sample, spread over the kinds of run. To keep runs, it has one of each kind."""
     kinds = defaultdict(list)
-    for candidate in random.Random(seed).sample(pool, len(pool)):
-        kinds[candidate.kind].append(candidate)
-    in_turn = [c for c in chain.from_iterable(zip_longest(*kinds.values())) if c]
+    for earlier in random.Random(seed).sample(pool, len(pool)):
+        kinds[kind_of(earlier)].append(earlier)
+    in_turn = [earlier for earlier in chain.from_iterable(zip_longest(*kinds.values())) if earlier]
     return in_turn[: max(count, len(kinds)) if keeping else count]
 
 
-def retrain(candidate: Candidate, gpu_slots: int) -> Outcome:
-    record = candidate.stored.read_record()
+def retrain(earlier: Earlier, gpu_slots: int) -> tuple[bool, str]:
+    """Whether it came out the same, and how it came out."""
+    run, record = earlier.run, earlier.record
     JOBS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=JOBS, prefix="verify-") as scratch:
-        again, request = RunFolder(Path(scratch) / candidate.run.name), Path(scratch) / "job.json"
-        write_json(request, candidate.run.request(candidate.targets, into=again.path))
+        again, request = RunFolder(Path(scratch) / run.name), Path(scratch) / "job.json"
+        write_request(request, Train(run.provenance["code"], [run.request(earlier.targets, again)]))
         command = [sys.executable, "-m", "safeshift", "step", "train", str(request)]
         command += [f"--threads={record['hardware']['threads']}", f"--gpu-slots={gpu_slots}"]
         if subprocess.run(command).returncode:
-            raise SafeshiftError(f"Training {candidate.run.name} again failed.")
-        pairs = candidate.files(again)
-        differing = [new for old, new in pairs if not has_same_bytes(old, new)]
-        causes = in_words(differences(record, again.read_record()))
-        if not differing:
-            return Outcome(True, "the same bytes" + (f", despite {causes}" if causes else ""))
-        logits = [
-            p for p in pairs if p[0].parent.name == "predictions" and all(map(Path.exists, p))
-        ]
-        gaps = f"{weight_gap(candidate.stored.weights, again.weights)}; {logit_gap(logits)}"
+            raise SafeshiftError(f"Training {run.name} again failed.")
+        pairs, causes = earlier.files(again), in_words(differences(record, again.read_record()))
+        if not (differing := [new for old, new in pairs if not has_same_bytes(old, new)]):
+            return True, "the same bytes" + f", despite {causes}" * bool(causes)
+        gaps = f"{weight_gap(earlier.stored.weights, again.weights)}; {logit_gap(pairs)}"
         names = ", ".join(path.relative_to(again.path).as_posix() for path in differing)
         causes = causes or "nothing that is recorded"
-        return Outcome(False, f"DIFFERENT: {gaps}. Files: {names}. Changed {causes}")
+        return False, f"DIFFERENT: {gaps}. Files: {names}. Changed {causes}"
 
 
 def has_same_bytes(old: Path, new: Path) -> bool:
@@ -162,17 +100,8 @@ def weight_gap(old: Path, new: Path) -> str:
 
 def logit_gap(pairs: list[tuple[Path, Path]]) -> str:
     gaps = [
-        pd.read_csv(old, index_col="row") - pd.read_csv(new, index_col="row") for old, new in pairs
+        pd.read_csv(old, index_col="row") - pd.read_csv(new, index_col="row")
+        for old, new in pairs
+        if old.parent.name == "predictions" and old.exists() and new.exists()
     ]
     return f"logits by up to {pd.concat(gaps).abs().max().max():.3g}"
-
-
-def keep(candidate: Candidate) -> None:
-    """Enter a finished run under the present code's key. Its record says where it came from."""
-    old, new = candidate.stored, candidate.run.folder
-    for source, destination in candidate.files(new):
-        if source.exists():
-            link(source, destination)
-    record = old.read_record()
-    origin = record.get("kept_from", {"run": old.path.name, "code": record["code"]})
-    write_json(new.record, record | candidate.run.identity | {"kept_from": origin})

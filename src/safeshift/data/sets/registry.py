@@ -1,6 +1,6 @@
 """Finding a data set by its name."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from safeshift.data.cohort import CACHE
@@ -14,9 +14,8 @@ from safeshift.data.sets.objects import ObjectDomain
 from safeshift.data.sets.openi import OpenI
 from safeshift.data.sets.own import Own, OwnHospital
 from safeshift.data.sets.public import PublicSet
-from safeshift.errors import SafeshiftError
 
-__all__ = ["BUILT_IN", "DEMO_DOMAINS", "HOSPITALS", "OwnHospital", "open_data_set"]
+__all__ = ["BUILT_IN", "DEMO_DOMAINS", "HOSPITALS", "OwnHospital", "Whereabouts"]
 
 HOSPITALS: dict[str, type[PublicSet]] = {
     "chexpert": CheXpert,
@@ -28,21 +27,21 @@ DEMO_DOMAINS = tuple(INCIDENCE)
 BUILT_IN = {*HOSPITALS, *DEMO_DOMAINS, *OBJECT_DOMAINS}
 
 
-def open_data_set(name: str, data_root: Path, own: Mapping[str, OwnHospital]) -> DataSet:
-    if name in own:
-        if name in BUILT_IN:
-            raise SafeshiftError(f"{name} is built in. Give it another name in own_hospitals.")
-        return Own(name, own[name])
-    if name in DEMO_DOMAINS:
-        return Digits(name, CACHE / name / "pictures")
-    if name in OBJECT_DOMAINS:
-        object_set, domain = OBJECT_DOMAINS[name]
-        if object_set is DIGITS:
-            return TenDigits(name, CACHE / name / "pictures")
-        return ObjectDomain(object_set, domain, data_root)
-    if name in HOSPITALS:
-        return HOSPITALS[name].under(data_root, name)
-    raise SafeshiftError(
-        f"There is no hospital called {name!r}. Choose from {', '.join([*HOSPITALS, *own])}, "
-        "or add its table to own_hospitals in params.yaml."
-    )
+@dataclass(frozen=True)
+class Whereabouts:
+    name: str
+    data_root: Path
+    own: OwnHospital | None = None
+
+    def open(self) -> DataSet:
+        name = self.name
+        if self.own:
+            return Own(name, self.own)
+        if name in DEMO_DOMAINS:
+            return Digits(name, CACHE / name / "pictures")
+        if name in OBJECT_DOMAINS:
+            object_set, domain = OBJECT_DOMAINS[name]
+            if object_set is DIGITS:
+                return TenDigits(name, CACHE / name / "pictures")
+            return ObjectDomain(object_set, domain, self.data_root)
+        return HOSPITALS[name].under(self.data_root, name)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from safeshift.data.store import Indices
 from safeshift.methods.parts.schedules import lr_factor
 from safeshift.methods.parts.survey import Survey
 from safeshift.models.layers import Classifier, dense
@@ -61,10 +62,11 @@ class Method(nn.Module):
     """Backbone, bottleneck and head. A subclass adds its modules and states its loss.
 
     Its options in params.yaml are its annotated attributes, or else the keyword-only arguments
-    of its `__init__`.
+    of its `__init__`. If it defines `unadapted(x)`, those logits are its baseline.
     """
 
     adapts = True  # False: it sees no target, and one run serves every target
+    answers_from_loop = True  # False: from `finish`, and the loop sees the source alone
     reads_other_findings = False  # of the source
     decays_lr = True
     uses_adam = False
@@ -115,6 +117,16 @@ class Method(nn.Module):
     def groups(self) -> list[Group]:
         new = [p for name, p in self.named_parameters() if not name.startswith("backbone.")]
         return [Group(list(self.backbone.parameters()), backbone_lr=True), Group(new)]
+
+    def needs_loop(self) -> bool:
+        return True
+
+    def finish(self, survey: Survey, held_out: Indices) -> tuple[Indices, Tensor]:
+        """After the loop, with the whole labelled source, of which it has not seen `held_out`.
+
+        Return some source images, with logits that were not learned from their patients.
+        """
+        return held_out, survey.source(self, held_out)
 
 
 class PlainBottleneck(Method):

@@ -1,26 +1,39 @@
-"""What a method may ask about whole domains, between steps."""
+"""What a method may ask about whole domains, between steps and after the last."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+import numpy as np
+import torch
+from torch import Tensor, nn
 
-from torch import Tensor
+from safeshift.data.domain import Task
+from safeshift.data.store import Indices
+from safeshift.models.loader import Loader, Network
+from safeshift.specs import Config
 
-Network = Callable[[Tensor], Tensor]
 
-
-class Survey(ABC):
+class Survey:
     """Outputs come in evaluation mode and without gradient. Target labels have no place here."""
 
-    steps: int
-    batch_size: int
-    targets: int  # how many images the target has
-    y_s: Tensor
+    def __init__(self, method: nn.Module, task: Task, config: Config, device: torch.device) -> None:
+        self.method, self.task, self.seed = method, task, config.seed
+        self.steps, self.batch_size = config.training.steps, config.training.batch_size
+        target = task.source.subset(np.arange(0)) if task.target is None else task.target
+        self.source_loader = Loader(task.source.rows, config.model, device)
+        self.target_loader = Loader(target.rows, config.model, device)
+        self.targets = len(target)
+        self.y_s = self.source_loader.send(task.labels)
 
-    @abstractmethod
-    def source(self, network: Network) -> Tensor: ...
+    def source(self, network: Network, indices: Indices | None = None) -> Tensor:
+        return self.outputs(network, self.source_loader, indices)
 
-    @abstractmethod
-    def target(self, network: Network) -> Tensor: ...
+    def target(self, network: Network) -> Tensor:
+        return self.outputs(network, self.target_loader)
+
+    def outputs(self, network: Network, loader: Loader, indices: Indices | None = None) -> Tensor:
+        was_training = self.method.training
+        self.method.eval()
+        outputs = loader.outputs(network, indices)
+        self.method.train(was_training)
+        return outputs
 
     def period(self, step: int, periods: int) -> int:
         """Which of the run's equal periods a step lies in."""

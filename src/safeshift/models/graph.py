@@ -1,0 +1,113 @@
+"""A network as data: the list of torch operators that it applies, and their constants.
+
+A saved model answers from this, so no later change to its method can change an answer.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+ROWS = 256  # in every pass, since an operator's arguments may hold that number
+INPUT = "features"
+
+
+@dataclass(frozen=True)
+class Operation:
+    operator: str  # of torch.ops.aten, with its overload
+    args: list[Any]
+    kwargs: dict[str, Any]
+    outputs: list[str]
+
+    def __post_init__(self) -> None:
+        operator(self.operator)
+
+
+@dataclass(frozen=True)
+class Graph:
+    rows: int
+    operations: list[Operation] = field(default_factory=list)
+
+    def run(self, constants: dict[str, Tensor], x: Tensor) -> Tensor:
+        if len(x) > self.rows:
+            return torch.cat([self.run(constants, part) for part in x.split(self.rows)])
+        values = constants | {INPUT: x[torch.arange(self.rows, device=x.device) % len(x)]}
+
+        def decoded(argument: Any) -> Any:
+            match argument:
+                case {"tensor": name}:
+                    return values[name]
+                case {"float": number}:
+                    return float(number)
+                case {"torch": name}:
+                    return x.device if name == "device" else vars(torch)[name]
+            return list(map(decoded, argument)) if isinstance(argument, list) else argument
+
+        for step in self.operations:
+            kwargs = {name: decoded(argument) for name, argument in step.kwargs.items()}
+            results = operator(step.operator)(*decoded(step.args), **kwargs)
+            values.update(zip(step.outputs, tree_leaves(results), strict=True))
+        return results[: len(x)]
+
+
+def operator(name: str) -> Callable[..., Any]:
+    """Only public ones that touch no file, because a model may come from a stranger."""
+    packet, _, overload = name.partition(".")
+    found = getattr(getattr(torch.ops.aten, packet), overload)
+    if name.startswith("_") or any(given.name == "filename" for given in found._schema.arguments):
+        raise ValueError(f"the operator {name} is not allowed")
+    return found
+
+
+class Recorder(TorchDispatchMode):
+    """Notes each operator that the input reaches. Whatever else is computed becomes a constant."""
+
+    def __init__(self, x: Tensor) -> None:
+        super().__init__()
+        self.graph, self.names = Graph(len(x)), {x: INPUT}
+        self.constants: dict[str, Tensor] = {}
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tensors = [value for value in tree_leaves((args, kwargs)) if isinstance(value, Tensor)]
+        if not any(tensor in self.names for tensor in tensors):
+            return op(*args, **kwargs)
+        given, named = tree_map(self.encoded, (list(args), kwargs))
+        results = op(*args, **kwargs)
+        if not all(isinstance(result, Tensor) for result in tree_leaves(results)):
+            raise ValueError(f"{op.__name__} makes Python depend on an image's values")
+        count = len(self.graph.operations)
+        outputs = {result: f"{count}.{at}" for at, result in enumerate(tree_leaves(results))}
+        self.names |= outputs
+        self.graph.operations.append(Operation(op.__name__, given, named, list(outputs.values())))
+        return results
+
+    def encoded(self, argument: Any) -> Any:
+        match argument:
+            case Tensor() if argument in self.names:
+                return {"tensor": self.names[argument]}
+            case Tensor():
+                self.constants[name := f"constant{len(self.constants)}"] = argument.clone()
+                return {"tensor": name}
+            case torch.device():
+                return {"torch": "device"}
+            case torch.dtype() | torch.layout() | torch.memory_format():
+                return {"torch": str(argument).removeprefix("torch.")}
+            case float() if not math.isfinite(argument):
+                return {"float": str(argument)}
+        return argument
+
+
+@torch.inference_mode()  # which also keeps composite operators, such as linear, whole
+def record(
+    network: Callable[[Tensor], Tensor], width: int, device: torch.device
+) -> tuple[Graph, dict[str, Tensor]]:
+    x = torch.ones(ROWS, width, device=device)
+    with Recorder(x) as recorder:
+        if network(x).clone() not in recorder.names:
+            raise ValueError("its answer leaves torch on the way")
+    return recorder.graph, recorder.constants
