@@ -1,19 +1,8 @@
 """Types of settings, with the bounds that params.yaml is checked against."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
-
-# A method's options are checked in this namespace, so it offers Literal too.
-__all__ = [
-    "BatchSize",
-    "Count",
-    "Fraction",
-    "Literal",
-    "Natural",
-    "Positive",
-    "Probability",
-    "Weight",
-]
+from typing import Annotated, Any
+from typing import Literal as Literal  # a method's options are checked in this namespace
 
 
 class Bounds:

@@ -150,7 +150,7 @@ def test_a_download_states_its_size_and_is_made_once(site, capsys):
     [
         (["cut"] * 4, [0, 100, 200, 300, 400]),
         (["cut", "moved"], [0, 100, 100]),
-        (["cut", "no ranges"], [0, 100, 0]),
+        (["cut", "no ranges"], [0, 100]),
         (["cut", 416], [0, 100, 0]),
         ([503, 503], [0, 0, 0]),
     ],

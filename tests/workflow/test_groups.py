@@ -30,10 +30,10 @@ def test_a_killed_group_skips_its_finished_runs_and_resumes_the_next(project):
 
 
 def test_a_diverged_run_is_named_and_the_rest_of_its_group_finish(project):
-    project.configure(rows=["dann", "st"], methods={"dann": {"lr": 1e30}}, **GROUPED)
+    project.configure(rows=["st", "dann"], methods={"st": {"lr": 1e30}}, **GROUPED)
     summary = project.snakemake(ok=False).text.partition("These jobs failed")[2]
-    assert len(project.find("results/paper/*/*/st/*/run.json")) == 2
-    assert re.search(r"nih-openi/dann/seed0-\w+: Training diverged.*\n +log: ", summary)
+    assert len(project.find("results/paper/*/*/dann/*/run.json")) == 2
+    assert re.search(r"nih-openi/st/seed0-\w+: Training diverged.*\n +log: ", summary)
     assert project.find("reports/table3.*") == []
 
 

@@ -45,7 +45,7 @@ def test_renewing_the_lock_keeps_the_runs_whose_numbers_are_the_same(project):
     (project / "src/safeshift/methods/mine.py").write_text(source)
     assert project.snakemake().trained == DCA_RUNS
     told = project.run("safeshift", "lock", "--changed", "source_only").text
-    assert "New versions: dca, mine, source_only, shared code." in told
+    assert "New versions: dca, mine, shared code, source_only." in told
     assert project.due() == RUNS - DCA_RUNS  # those made before the renewal still count
     assert "mine" in json.loads((project / "src/safeshift/lock.json").read_text())["traits"]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from safeshift.data.findings import Mention
-from safeshift.data.sets.own import MENTIONS
+from safeshift.data.sets.image_table import MENTIONS
 from safeshift.data.sets.tables import plain_number
 from safeshift.errors import SafeshiftError
 

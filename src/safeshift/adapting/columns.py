@@ -8,8 +8,8 @@ import pandas as pd
 from safeshift.adapting.cells import as_typed
 from safeshift.adapting.classes import some
 from safeshift.data.cohort import UNKNOWN
-from safeshift.data.findings import Mention
-from safeshift.data.sets.own import MENTIONS
+from safeshift.data.labels import LabelPolicy
+from safeshift.data.sets.image_table import MENTIONS, mentions_in
 from safeshift.data.sets.tables import Table, plain_number, simplified
 from safeshift.errors import SafeshiftError
 
@@ -20,6 +20,9 @@ NOT_A_FINDING = re.compile(
     r"inpatient|outpatient|split|fold|train(ing)?|test|val|valid(ation)?|holdout|site|hospital|"
     r"scanner|batch|view(position)?|frontal|lateral|ap|pa|portable|laterality|side|id|index|"
     r"followup|visit|include|excluded?)(code|flag|id|bin|binary|num|set|m|f|mf|male|female)?"
+)
+POLICY = LabelPolicy(
+    uncertain="left_out", blank="left_out", views="all", one_image_per_patient=False
 )
 MOST_COLUMNS = 200
 FEWEST_GROUPS = 10  # of several images, in a column that may name patients
@@ -61,17 +64,8 @@ def finding_labels(table: Table, names: Sequence[str]) -> pd.DataFrame:
     """A column of 1, 0 and UNKNOWN for each name."""
     columns = {}
     for name in names:
-        one = table.taking(name, name)
-        mentions = one.coded(name, {**MENTIONS, "": Mention.UNKNOWN})
-        if Mention.NEGATIVE not in set(mentions) and Mention.POSITIVE in set(mentions):
-            one.refuse(
-                one.cells[name] == "",
-                name,
-                "could mean negative or not labelled, as the column has positives and no negative. "
-                "Write 0 for a negative",
-            )
-        values = mentions.map({Mention.POSITIVE: 1, Mention.NEGATIVE: 0})
-        columns[as_typed(name)] = values.fillna(UNKNOWN).astype(int)
+        mentions = mentions_in(table.taking(name, name), name, "Write 0 for a negative")
+        columns[as_typed(name)] = POLICY.labels(mentions).fillna(UNKNOWN).astype(int)
     return pd.DataFrame(columns)
 
 

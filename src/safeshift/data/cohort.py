@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -22,51 +23,51 @@ def is_intact(path: Path) -> bool:
     return False
 
 
-def checked(path: Path) -> Path:
-    if not is_intact(path):
-        raise DamagedCacheError(path.parent)
-    return path
-
-
 @dataclass(frozen=True)
-class Cohort:
-    """Names a table of `image`, `patient` and `digest` by its content. It leads to no label."""
+class NamedTable:
+    """Names a table of one domain by its content."""
 
+    suffix: ClassVar[str]
     domain: str
     key: str
 
     @property
     def path(self) -> Path:
-        return CACHE / self.domain / "cohorts" / f"{self.key}.csv"
+        return CACHE / self.domain / "cohorts" / f"{self.key}{self.suffix}"
+
+    def checked_path(self) -> Path:
+        if not is_intact(self.path):
+            raise DamagedCacheError(self.path.parent)
+        return self.path
+
+    @classmethod
+    def write(cls, domain: str, text: str) -> Self:
+        write_text((stored := cls(domain, key_of(text))).path, text)
+        return stored
+
+
+class Cohort(NamedTable):
+    """The `image`, `patient` and `digest` of each image. It leads to no label."""
+
+    suffix = ".csv"
 
     def read(self) -> pd.DataFrame:
-        return pd.read_csv(checked(self.path), dtype=str, keep_default_na=False)
+        return pd.read_csv(self.checked_path(), dtype=str, keep_default_na=False)
 
     @classmethod
-    def save(cls, domain: str, images: pd.DataFrame) -> "Cohort":
-        text = images[["image", "patient", "digest"]].to_csv(index=False, lineterminator="\n")
-        cohort = cls(domain, key_of(text))
-        write_text(cohort.path, text)
-        return cohort
+    def save(cls, domain: str, images: pd.DataFrame) -> Self:
+        table = images[["image", "patient", "digest"]]
+        return cls.write(domain, table.to_csv(index=False, lineterminator="\n"))
 
 
-@dataclass(frozen=True)
-class Labels:
-    """Names one class index for each image of a cohort by its content."""
+class Labels(NamedTable):
+    """A class index for each image of a cohort."""
 
-    domain: str
-    key: str
-
-    @property
-    def path(self) -> Path:
-        return CACHE / self.domain / "cohorts" / f"{self.key}.labels.txt"
+    suffix = ".labels.txt"
 
     def read(self) -> NDArray[np.int64]:
-        return np.loadtxt(checked(self.path), dtype=np.int64, ndmin=1)
+        return np.loadtxt(self.checked_path(), dtype=np.int64, ndmin=1)
 
     @classmethod
-    def save(cls, domain: str, classes: NDArray[np.int64]) -> "Labels":
-        text = "".join(f"{value}\n" for value in classes.tolist())
-        labels = cls(domain, key_of(text))
-        write_text(labels.path, text)
-        return labels
+    def save(cls, domain: str, classes: NDArray[np.int64]) -> Self:
+        return cls.write(domain, "".join(f"{value}\n" for value in classes.tolist()))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from safeshift.data.findings import FINDINGS, Mention, View
 
-VALUES = {"positive": 1, "negative": 0, "left_out": pd.NA}
+VALUES = {"positive": 1, "negative": 0}  # anything else is no label
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,10 @@ class LabelPolicy:
     views: Literal["frontal", "lateral", "all"]
     one_image_per_patient: bool
 
+    def labels(self, mentions: pd.Series) -> pd.Series:
+        chosen = {Mention.UNCERTAIN: self.uncertain, Mention.BLANK: self.blank}
+        return mentions.replace(chosen).map(VALUES).astype("Int8")
+
 
 def binarize(mentions: pd.DataFrame, policy: LabelPolicy) -> pd.DataFrame:
     """Apply the policy to a reader's table, giving `image`, `patient` and the findings."""
@@ -25,14 +29,7 @@ def binarize(mentions: pd.DataFrame, policy: LabelPolicy) -> pd.DataFrame:
     if policy.one_image_per_patient:
         # Whole rows: groupby().first() would mix the labels of different studies.
         mentions = mentions.drop_duplicates("patient")
-    meaning = {
-        Mention.POSITIVE: 1,
-        Mention.NEGATIVE: 0,
-        Mention.UNCERTAIN: VALUES[policy.uncertain],
-        Mention.BLANK: VALUES[policy.blank],
-        Mention.UNKNOWN: pd.NA,
-    }
-    labels = {finding: mentions[finding].map(meaning).astype("Int8") for finding in FINDINGS}
+    labels = {finding: policy.labels(mentions[finding]) for finding in FINDINGS}
     return mentions[["image", "patient"]].assign(**labels).reset_index(drop=True)
 
 

@@ -5,19 +5,21 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from safeshift import kinds, registry
+from safeshift.code import code_of
 from safeshift.errors import SafeshiftError
-from safeshift.files import write_json
+from safeshift.files import key_of, write_json
 from safeshift.lock import LOCK, SHARED, locked
 
+REFERENCE = "safeshift.workflow.reference"
 SOURCE = LOCK.parents[1]
 
 
@@ -36,7 +38,7 @@ def reference_runs(source: Path) -> dict[str, list[str]]:
     """For each name in that tree's lock: its version there, and a hash of its numbers."""
     env = os.environ | {"PYTHONPATH": str(source), "SAFESHIFT_DEVICE": "cpu"}
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "safeshift.workflow.reference"]
+        command = [sys.executable, "-m", REFERENCE]
         done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True)
     if done.returncode:
         raise SafeshiftError(f"The reference runs of {source} failed:\n{done.stderr[-2000:]}")
@@ -46,34 +48,32 @@ def reference_runs(source: Path) -> dict[str, list[str]]:
 def renew(changed: Collection[str]) -> list[str]:
     """Compare with the commit that last wrote the lock. Return the names whose version is new."""
     commit = git("log", "-1", "--format=%H", "--", str(LOCK)).decode().strip()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tarfile.open(fileobj=BytesIO(git("archive", commit))) as files,
-    ):
-        files.extractall(folder, filter="data")
-        with ThreadPoolExecutor() as pool:
-            before, after = pool.map(reference_runs, [Path(folder), SOURCE])
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+        ZipFile(BytesIO(git("archive", "--format=zip", commit))).extractall(folder)
+        before, after = pool.map(reference_runs, [Path(folder), SOURCE])
     if unknown := set(changed) - set(after):
         raise SafeshiftError(f"The lock has no {unknown.pop()!r}. It has: {', '.join(after)}.")
-    same = {name for name in before if name in after and before[name][1] == after[name][1]} - set(
-        changed
-    )
-    if set(before) & set(after) - same:
-        same -= {SHARED}
-    versions = {name: (before if name in same else after)[name][0] for name in after}
+    earlier, versions = locked()["versions"], {}
+    differing = {*changed, *(n for n in after if n in before and before[n][1] != after[n][1])}
+    for name, (version, _) in after.items():
+        is_same = name in before and name not in differing and not (name == SHARED and differing)
+        versions[name] = before[name][0] if is_same else version
+        if changed and name in (*changed, SHARED) and version == before.get(name, [None])[0]:
+            versions[name] = key_of(version)  # the lock had let the edit pass
     write_json(LOCK, {"versions": versions} | current_code())
-    return [name for name in versions if versions[name] != locked()["versions"].get(name)]
+    return sorted(name for name in versions if versions[name] != earlier.get(name))
 
 
 def current_code() -> dict[str, Any]:
     names = registry.built_in()
     code = {module: key for name in names for module, key in registry.run_code(name).items()}
+    code[REFERENCE] = code_of(REFERENCE)[REFERENCE]  # so that both sides of a renewal have one
     return {"code": dict(sorted(code.items())), "traits": {name: traits_of(name) for name in names}}
 
 
 def traits_of(method: str) -> dict[str, Any]:
     def spelt(kind: Any) -> str:
-        named = (name for name in kinds.__all__ if getattr(kinds, name) == kind)
+        named = (name for name, known in vars(kinds).items() if known is kind)
         return next(named, inspect.formatannotation(kind))
 
     traits = registry.inspected(method)

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from safeshift.data.findings import FINDINGS
+from safeshift.data.protocols import PROTOCOLS
 from safeshift.files import as_json, key_of
 from safeshift.lock import version_of
 from safeshift.registry import run_code
@@ -74,7 +76,8 @@ def stored_runs(preset: str, root: Path = Path()) -> Iterator[Stored]:
     for path in sorted((root / RESULTS / preset).glob("*/*/*/seed*-*")):
         problem, task, method, name = path.parts[-4:]
         source, _, target = task.partition("-")
-        if (seed := name.removeprefix("seed").partition("-")[0]).isdecimal():
+        seed = name.removeprefix("seed").partition("-")[0]
+        if problem in (*FINDINGS, *PROTOCOLS) and seed.isdecimal():
             yield Stored(RunFolder(path), problem, source, target or None, method, int(seed))
 
 

@@ -54,13 +54,16 @@ class Study:
         """Of each study, as far as params.yaml lists them."""
         return {"dca": [hospitals(self.params)], "bifine": listed_sets(self.params)}
 
+    @cached_property
+    def hospitals(self) -> list[DomainFiles]:
+        return self.all_domains(hospitals(self.params))
+
     def require_data(self, domains: Sequence[DomainFiles], images: bool = True) -> None:
         def is_present(domain: DomainFiles) -> bool:
             return domain.is_pulled or (domain.is_here if images else domain.data_set.has_labels())
 
         if absent := [domain for domain in domains if not is_present(domain)]:
-            listed = self.all_domains(hospitals(self.params))
-            present = [domain.name for domain in listed if is_present(domain)]
+            present = [domain.name for domain in self.hospitals if is_present(domain)]
             some = ",".join(present if len(present) > images else ["nih", "openi"])
             raise SafeshiftError(
                 "Some data sets are missing:\n"
@@ -87,10 +90,9 @@ class Study:
     def is_defined(self, trial: Trial) -> bool:
         """Whether its source has two classes to learn, and its target an image to score."""
         (source, target), protocol = self.sides(trial), protocol_of(trial.problem)
+        scored = target.fingerprint.splits[protocol.scored or protocol.target]
         classes = sum(map(bool, source.fingerprint.splits[protocol.source].counts))
-        return (
-            classes > 1 and target.fingerprint.splits[protocol.scored or protocol.target].images > 0
-        )
+        return classes > 1 and scored.images > 0
 
     def adapted_on(self, trial: Trial) -> Inputs:
         inputs = self.sides(trial)[1].inputs[protocol_of(trial.problem).target]
@@ -105,15 +107,14 @@ class Study:
         source, protocol = self.sides(trial)[0], protocol_of(trial.problem)
         splits, others = source.fingerprint.splits, trial.benchmark.other_findings
         others = others if traits(trial.config.method).reads_other_findings else ()
+        related = tuple(splits[other].labels for other in others if other != trial.problem)
         spec = RunSpec(
             **vars(trial.config),
             classes=len(splits[protocol.source].counts),
             source=source.inputs[protocol.source],
             source_labels=splits[protocol.source].labels,
             target=self.adapted_on(trial) if sees_target(trial) else None,
-            related_labels=tuple(
-                splits[other].labels for other in others if other != trial.problem
-            ),
+            related_labels=related,
             backbone_sha256=source.backbone_sha256,
         )
         run = Run(source.params.preset, protocol.trained_as or trial.problem, spec)
@@ -159,9 +160,7 @@ class Study:
             found = differences(folder.read_record(), run.record)
             return len(found.get("settings", [])), sum(map(len, found.values()))
 
-        return min(
-            (folder for folder in siblings if folder not in current), key=distance, default=None
-        )
+        return min((f for f in siblings if f not in current), key=distance, default=None)
 
 
 def sees_target(trial: Trial) -> bool:

@@ -76,7 +76,7 @@ class Stopwatch:
         return random.random((ROWS, self.embedding(model)[0]), dtype=np.float32)
 
     def per_image(self, loader: Loader, network: Network) -> float:
-        rows = np.arange(loader.batch_size)
+        rows = np.arange(loader.batch_size) % len(loader.rows)
         return self.seconds(lambda: loader.outputs(network, rows)) / len(rows)
 
     def time_embedding(self, model: ModelSettings) -> tuple[int, float]:

@@ -1,4 +1,4 @@
-"""A user's table of images: where each file is, and whose it is."""
+"""A user's table of images: where each file is, whose it is, and what it shows."""
 
 import os
 import unicodedata
@@ -11,12 +11,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from safeshift.data.findings import Mention
 from safeshift.data.sets import patients
 from safeshift.data.sets.base import IMAGE_SUFFIXES
 from safeshift.data.sets.tables import Synonyms, Table, read_table, simplified
 from safeshift.errors import SafeshiftError
 
 PATH_SYNONYMS = ("file", "file name", "file path", "image", "image path")
+MENTIONS = {
+    **dict.fromkeys(("1", "yes", "y", "true", "t", "positive", "pos", "present"), Mention.POSITIVE),
+    **dict.fromkeys(("0", "no", "n", "false", "f", "negative", "neg", "absent"), Mention.NEGATIVE),
+    **dict.fromkeys(("-1", "uncertain"), Mention.UNCERTAIN),
+    **dict.fromkeys(("unknown", "na", "n/a", "#n/a", "nan", "null", "?"), Mention.UNKNOWN),
+}
 NO_PATIENTS = "none"  # as the name of the patient column
 MISSPELT_ABOVE = 0.85  # similarity at which a column's name is taken for a slip
 
@@ -60,6 +67,16 @@ def read_image_table(
     table.require_unique(images, "path")
     ids = patients.patient_ids(table) if "patient" in table else pd.Series("", images.index)
     return ImageTable(table, images, paths, ids)
+
+
+def mentions_in(table: Table, column: str, remedy: str, empty: str | None = None) -> pd.Series:
+    """What a column says of a finding. By default an empty cell is unknown, if that is plain."""
+    mentions = table.coded(column, {**MENTIONS, "": Mention(empty or "unknown")})
+    said = set(mentions)
+    if empty is None and Mention.POSITIVE in said and Mention.NEGATIVE not in said:
+        reason = "could mean negative or not labelled, as the column has positives and no negative"
+        table.refuse(table.cells[column] == "", column, f"{reason}. {remedy}")
+    return mentions
 
 
 class FileFinder:

@@ -10,18 +10,12 @@ import pandas as pd
 
 from safeshift.data.findings import FINDINGS, Mention, View
 from safeshift.data.sets.base import DataSet
-from safeshift.data.sets.image_table import ImageTable, read_image_table
+from safeshift.data.sets.image_table import ImageTable, mentions_in, read_image_table
 
 SYNONYMS = {
     "view": ("view position", "projection", "frontal/lateral"),
     "effusion": ("pleural effusion",),
     "edema": ("oedema", "pulmonary edema", "pulmonary oedema"),
-}
-MENTIONS = {
-    **dict.fromkeys(("1", "yes", "y", "true", "t", "positive", "pos", "present"), Mention.POSITIVE),
-    **dict.fromkeys(("0", "no", "n", "false", "f", "negative", "neg", "absent"), Mention.NEGATIVE),
-    **dict.fromkeys(("-1", "uncertain"), Mention.UNCERTAIN),
-    **dict.fromkeys(("unknown", "na", "n/a", "#n/a", "nan", "null", "?"), Mention.UNKNOWN),
 }
 VIEWS = {
     **dict.fromkeys(("frontal", "pa", "ap"), View.FRONTAL),
@@ -91,13 +85,5 @@ class Own(DataSet):
         table = self.listing.table
         if finding not in table:
             return pd.Series(Mention.UNKNOWN.value, index=table.cells.index)
-        mentions = table.coded(finding, {**MENTIONS, "": Mention(self.empty_cells or "unknown")})
-        said = set(mentions)
-        if self.empty_cells is None and Mention.POSITIVE in said and Mention.NEGATIVE not in said:
-            table.refuse(
-                table.cells[finding] == "",
-                finding,
-                "could mean negative or not labelled, as the column has positives and no negative. "
-                f"Set empty_cells to negative or unknown for {self.name} in params.yaml",
-            )
-        return mentions
+        remedy = f"Set empty_cells to negative or unknown for {self.name} in params.yaml"
+        return mentions_in(table, finding, remedy, self.empty_cells)
