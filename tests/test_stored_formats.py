@@ -15,7 +15,7 @@ from support.sites import write_sites
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.mark.parametrize("name", ["classes", "finding"])
+@pytest.mark.parametrize("name", ["classes", "finding", "one_network"])
 def test_a_model_of_format_1_answers_its_target_as_it_did(scratch, name):
     write_sites(scratch)
     folder = STORED / "model_format_1" / name

@@ -26,7 +26,11 @@ def main():
     paths = sorted(Path("source").glob("*/*"))
     across = [int(path.parent.name != "pillar") for path in paths]
     pd.DataFrame({"path": paths, "across": across}).to_csv("findings.csv", index=False)
-    for name, source, method in (("classes", "source", "safe"), ("finding", "findings.csv", "dca")):
+    for name, source, method in (
+        ("classes", "source", "safe"),
+        ("finding", "findings.csv", "dca"),
+        ("one_network", "source", "source_only"),
+    ):
         safeshift.adapt(source, "target", name, method=method, backbone="small", steps=40)
         (folder := HERE / "model_format_1" / name).mkdir(parents=True, exist_ok=True)
         for file in KEPT:

@@ -23,7 +23,7 @@ def from_format_1(model: dict[str, Any]) -> None:
     """Format 1 stored each method's training state, and no graph."""
     tensors, settings = model["tensors"], from_json(ModelSettings, model["model"])
     backbone = frozen_backbone(replace(settings, pretrained=False))
-    tensors |= {"input/mean": backbone.mean, "input/std": backbone.std}
+    model["tensors"] = tensors | {"input/mean": backbone.mean, "input/std": backbone.std}
     for role, head in (item for pair in model["heads"] for item in pair.items()):
         design, state = dict(head["design"]), under(f"{head['tensors']}/", tensors)
         classes, config = design.pop("classes"), from_json(Config, design)
@@ -34,7 +34,7 @@ def from_format_1(model: dict[str, Any]) -> None:
             network = getattr(method, role, method)
         graph, constants = record(network, backbone.width, CPU)
         head["graph"] = asdict(graph)
-        tensors |= {f"{head['tensors']}/{role}.{name}": value for name, value in constants.items()}
+        model["tensors"] |= {f"{head['tensors']}/{role}.{k}": v for k, v in constants.items()}
     model |= {"interpolation": "bilinear", "mixed_precision": config.training.mixed_precision}
 
 
