@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from safeshift.code import Code, code_of
 from safeshift.errors import SafeshiftError
-from safeshift.lock import edited, locked
+from safeshift.files import key_of
+from safeshift.lock import edited, locked, version_of
 
 if TYPE_CHECKING:
     from safeshift.methods.parts.base import Method
@@ -67,6 +68,12 @@ def method_class(name: str) -> type["Method"]:
 
 def run_code(name: str) -> Code:
     return code_of(*TRAINING, module_of(name))
+
+
+@cache
+def run_version(name: str) -> str:
+    version = version_of(name, run_code(name))
+    return version if name in built_in() else key_of(version, installed()[name].value)
 
 
 @cache

@@ -14,28 +14,29 @@ from safeshift.adapting.cells import write_table
 from safeshift.adapting.configs import Configs
 from safeshift.adapting.duplicates import held_together
 from safeshift.adapting.heads import add_heads
-from safeshift.adapting.inputs import Reader, Site
+from safeshift.adapting.inputs import Reader
 from safeshift.adapting.listing import list_images
-from safeshift.adapting.model import RECORD, WEIGHTS, Model
+from safeshift.adapting.model import Model
 from safeshift.adapting.outputs import (
     AUDIT,
+    FILES,
     NOTES,
     PREDICTIONS,
     REPORT,
+    publish,
+    refuse_an_earlier_result,
     refuse_to_replace,
     staging_in,
 )
-from safeshift.adapting.source import Choices, Problems, in_words, problems_of, read_source
+from safeshift.adapting.source import Choices, in_words, problems_of, read_source
 from safeshift.data.pretrained import trained_interpolation
 from safeshift.errors import SafeshiftError
-from safeshift.files import as_path, file_digest, read_json, write_text, writing_errors
+from safeshift.files import as_path, file_digest, write_text, writing_errors
 from safeshift.models.embed import frozen_backbone
 from safeshift.models.loader import Loader
 from safeshift.progress import say
 from safeshift.specs import ModelSettings
 from safeshift.training.device import borrowed_device
-
-FILES = (PREDICTIONS, AUDIT, NOTES, REPORT, WEIGHTS, RECORD)  # the record vouches for the others
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def adapt(
         say(f"Adapting to {target_listing.size_in_words()}.")
         source_site = reader.open("the source", source_listing)
         target_site = reader.open("the target", target_listing)
-        shared = report_overlap(source_site, target_site)
+        shared = sites.report_overlap(source_site, target_site)
         loaders = [
             Loader(site.domain.rows, model.model, device) for site in (source_site, target_site)
         ]
@@ -110,10 +111,10 @@ def adapt(
         ]
         answers = model.answer(target_listing.images["name"], target_site.domain, device)
         # The unadapted backbone's, since an adapted one would hide how far the sites differ.
-        features = model.features(model.heads[0]["unadapted"], device)
+        features = model.features(model.heads[0]["unadapted"].tensors, device)
         compared = sites.compare([source_site.domain, target_site.domain], loaders, features, seed)
 
-        shares = source_shares(problems)
+        shares = problems.shares
         audit = audit_sample(model, target_listing, audit_size(model, answers, shares), seed)
         facts = {
             "method": configs.row,
@@ -131,7 +132,7 @@ def adapt(
         shown = target_listing if show_images else None
         write_table(staging / PREDICTIONS, answers)
         write_table(staging / AUDIT, audit)
-        write_table(staging / NOTES, notes(source_site, target_site, shared))
+        write_table(staging / NOTES, sites.notes(source_site, target_site, shared))
         write_text(staging / REPORT, page.render(model, outcomes, answers, compared, told, shown))
         trust = [outcome.decision.trust for outcome in outcomes]
         model.save(staging, facts | {"trust": trust, "audit_sha256": file_digest(staging / AUDIT)})
@@ -144,13 +145,6 @@ def listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(map(str, names))
 
 
-def refuse_an_earlier_result(folder: Path, overwrite: bool) -> None:
-    if taken := [name for name in FILES if (folder / name).exists() and not overwrite]:
-        raise SafeshiftError(
-            f"{folder} already has {', '.join(taken)}. Choose another folder, or add --overwrite."
-        )
-
-
 def untrained_model(settings: ModelSettings, weights: Path | None) -> Model:
     """A backbone that will train is loaded too, so that wrong weights are noticed now."""
     backbone = frozen_backbone(settings, weights)
@@ -158,57 +152,3 @@ def untrained_model(settings: ModelSettings, weights: Path | None) -> Model:
     model.keep("input/", {"mean": backbone.mean, "std": backbone.std})
     model.keep("backbone/", backbone.state_dict() if settings.frozen else {})
     return model
-
-
-def source_shares(problems: Problems) -> list[float]:
-    counts = [
-        pd.Series(labels[labels >= 0]).value_counts(normalize=True) for labels in problems.labels
-    ]
-    return (
-        [float(shares[1]) for shares in counts]
-        if problems.findings
-        else counts[0].sort_index().tolist()
-    )
-
-
-def report_overlap(source: Site, target: Site) -> pd.DataFrame:
-    shared = sites.overlap(source, target)
-    for column, what in (
-        ("same_image", "are in the source too"),
-        ("same_patient", "have a patient id that the source has too"),
-    ):
-        if count := shared[column].sum():
-            example = shared["name"][shared[column]].iloc[0]
-            say(f"{count:,} target image(s) {what}, such as {example}. {NOTES} lists them.")
-    return shared
-
-
-def notes(source: Site, target: Site, shared: pd.DataFrame) -> pd.DataFrame:
-    lines = [
-        (name, side, f"left out: {why}")
-        for side, images in (("source", source), ("target", target))
-        for name, why in images.listing.left_out.items()
-    ]
-    for image in shared.itertuples():
-        if image.same_image:
-            lines.append((image.name, "target", f"the same image is in the source: {image.twin}"))
-        if image.same_patient:
-            lines.append((image.name, "target", "the same patient id is in the source"))
-    return pd.DataFrame(lines, columns=["path", "side", "note"], dtype=object)
-
-
-def publish(staging: Path, folder: Path) -> None:
-    """Labels that someone typed into audit.csv cannot be made again, so they are never replaced."""
-    audit = folder / AUDIT
-    if audit.exists() and (digest := file_digest(audit)) != blank_audit_digest(folder):
-        kept = audit.replace(audit.with_stem(f"audit-{digest[:8]}"))
-        say(f"{audit} had been edited, and is kept as {kept.name}.")
-    for name in FILES:
-        (staging / name).replace(folder / name)
-
-
-def blank_audit_digest(folder: Path) -> str | None:
-    try:
-        return str(read_json(folder / RECORD)["audit_sha256"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return None

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, fields, replace
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from safeshift.adapting.migrations import from_format_1
+from safeshift.adapting.outputs import RECORD, WEIGHTS
 from safeshift.data.domain import Domain
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.calibration import Calibration
@@ -22,13 +24,13 @@ from safeshift.files import as_json, file_digest, from_json, read_json, write_js
 from safeshift.models.backbones import Backbone, moved
 from safeshift.models.embed import for_inference, frozen_backbone
 from safeshift.models.graph import Graph
+from safeshift.models.loader import Loader
 from safeshift.specs import ModelSettings
 from safeshift.training.checkpoint import save_tensors, under
 from safeshift.training.device import precision_of
 from safeshift.training.predictor import Predictor
 
 FORMAT = 2
-RECORD, WEIGHTS = "model.json", "model.safetensors"
 PREFIXES = {"adapted": "", "unadapted": "unadapted_"}
 
 
@@ -72,33 +74,43 @@ class Model:
                 digest.update(self.tensors[name].numpy().tobytes())
         return for_inference(self.backbone("backbone/"), device), digest.hexdigest()
 
-    def features(self, head: Head, device: torch.device) -> nn.Module:
-        """From a domain's rows to what the head reads."""
+    def features(self, prefix: str, device: torch.device) -> nn.Module:
+        """From a domain's rows to what the heads with this prefix read."""
         if self.model.frozen:
             return nn.Identity()
-        backbone = self.backbone(f"{head.tensors}/backbone.")
+        backbone = self.backbone(f"{prefix}/backbone.")
         backbone.precision = precision_of(device, self.mixed_precision)
         return moved(backbone, device)
 
-    def probabilities(self, head: Head, role: str, domain: Domain, device: torch.device) -> Floats:
-        features, constants = (
-            self.features(head, device),
-            under(f"{head.tensors}/{role}.", self.tensors),
-        )
-        constants = {name: value.to(device) for name, value in constants.items()}
-        shift = [0.0] * len(head.calibration.offsets)  # the calibration holds it
-        predictor = Predictor(
-            lambda x: head.graph.run(constants, features(x)), self.model, device, shift
-        )
-        return head.calibration.probabilities(predictor.logits(domain).astype(float))
+    def predictor(self, head: Head, role: str, device: torch.device) -> Predictor:
+        """For features. The calibration holds any shift of the logits."""
+        stored = under(f"{head.tensors}/{role}.", self.tensors)
+        network = partial(head.graph.run, {name: t.to(device) for name, t in stored.items()})
+        return Predictor(network, self.model, device, [0.0] * len(head.calibration.offsets))
 
     def answer(self, names: pd.Series, domain: Domain, device: torch.device) -> pd.DataFrame:
         """The table that predictions.csv holds."""
+
+        @cache  # two heads may share a trained backbone
+        def features_for(prefix: str) -> Domain:
+            if self.model.frozen:
+                return domain
+            loader, backbone = (
+                Loader(domain.rows, self.model, device),
+                self.features(prefix, device),
+            )
+            rows = loader.outputs(backbone, task=f"Embedding {domain.name}")
+            return replace(domain, rows=rows.cpu().numpy())
+
+        def probabilities(head: Head, role: str) -> Floats:
+            logits = self.predictor(head, role, device).logits(features_for(head.tensors))
+            return head.calibration.probabilities(logits.astype(float))
+
         answers: dict[str, Any] = {"path": names.to_numpy()}
         details: dict[str, Any] = {}
         for role, prefix in PREFIXES.items():
             heads = [pair[role] for pair in self.heads]
-            found = [self.probabilities(head, role, domain, device) for head in heads]
+            found = [probabilities(head, role) for head in heads]
             if self.classes:
                 (p,) = found
                 answers[f"{prefix}prediction"] = np.array(self.classes, dtype=object)[p.argmax(1)]
@@ -119,9 +131,7 @@ class Model:
     def save(self, folder: Path, notes: dict[str, Any]) -> None:
         record = {"format": FORMAT} | notes | as_json(self)
         save_tensors(folder / WEIGHTS, record.pop("tensors"))
-        ours = next(
-            (found.version for found in metadata.distributions(name="safeshift")), "unknown"
-        )
+        ours = next((found.version for found in metadata.distributions(name="safeshift")), None)
         record["versions"] = {"safeshift": ours, "torch": torch.__version__}
         write_json(folder / RECORD, record | {"weights_sha256": file_digest(folder / WEIGHTS)})
 

@@ -9,10 +9,12 @@ import torch
 from torch.nn import functional as F
 
 from safeshift.adapting.inputs import Site
+from safeshift.adapting.outputs import NOTES
 from safeshift.data.domain import Domain
 from safeshift.evaluation.metrics import Floats, auroc
 from safeshift.methods.parts.ridge import FOLDS, for_classes, patient_folds
 from safeshift.models.loader import Loader, Network
+from safeshift.progress import say
 
 SAMPLE = 600  # images of each site
 PERPLEXITY = 30
@@ -59,3 +61,29 @@ def overlap(source: Site, target: Site) -> pd.DataFrame:
     return images.assign(
         same_image=images["twin"].notna(), same_patient=images["patient"].isin(patients)
     )
+
+
+def report_overlap(source: Site, target: Site) -> pd.DataFrame:
+    shared = overlap(source, target)
+    for column, what in (
+        ("same_image", "are in the source too"),
+        ("same_patient", "have a patient id that the source has too"),
+    ):
+        if count := shared[column].sum():
+            example = shared["name"][shared[column]].iloc[0]
+            say(f"{count:,} target image(s) {what}, such as {example}. {NOTES} lists them.")
+    return shared
+
+
+def notes(source: Site, target: Site, shared: pd.DataFrame) -> pd.DataFrame:
+    lines = [
+        (name, side, f"left out: {why}")
+        for side, images in (("source", source), ("target", target))
+        for name, why in images.listing.left_out.items()
+    ]
+    for image in shared.itertuples():
+        if image.same_image:
+            lines.append((image.name, "target", f"the same image is in the source: {image.twin}"))
+        if image.same_patient:
+            lines.append((image.name, "target", "the same patient id is in the source"))
+    return pd.DataFrame(lines, columns=["path", "side", "note"], dtype=object)

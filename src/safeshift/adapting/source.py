@@ -56,6 +56,12 @@ class Problems:
     findings: list[str]
     labels: list[NDArray[np.int64]]
 
+    @property
+    def shares(self) -> list[float]:
+        """Of each class, or of each finding's positives."""
+        shares = [np.bincount(y[y != UNKNOWN]) / (y != UNKNOWN).sum() for y in self.labels]
+        return [float(share[1]) for share in shares] if self.findings else shares[0].tolist()
+
     def tasks(self, source: Domain, target: Domain) -> list[Task]:
         return [
             Task(source, y, len(self.classes) or 2, target, [o for o in self.labels if o is not y])

@@ -146,10 +146,12 @@ class Train(Request):
     runs: list[OneRun]
 
     def carry_out(self, machine: Machine) -> None:
-        failures = []
-        for run in self.runs:
+        waiting, failures = [run for run in self.runs if not run.is_done], []
+        say(f"{len(self.runs) - len(waiting)} of this job's {len(self.runs)} run(s) were finished.")
+        for run in waiting:
+            device = machine.device
             try:
-                self.complete(run, machine)
+                self.complete(run, device, machine.checkpoint_seconds)
             except Exception as error:  # the others still get their turn
                 if len(self.runs) == 1:
                     raise
@@ -159,18 +161,14 @@ class Train(Request):
         if failures:
             raise SafeshiftError(" ".join(failures))
 
-    def complete(self, run: OneRun, machine: Machine) -> None:
-        if run.is_done:
-            say(f"{run.folder.path} is finished already.")
-            return
-        device = machine.device
+    def complete(self, run: OneRun, device: "torch.device", seconds: float) -> None:
         from safeshift.training.run import predict_target, train
 
         # A job may outlive its controller, and the next controller asks for the same run.
         with FileLock(run.folder.path / ".lock"):
             self.require_its_code()  # again, after the wait for the GPU and the lock
             if not run.folder.record.exists():
-                train(run.spec, run.folder, device, machine.checkpoint_seconds, run.provenance)
+                train(run.spec, run.folder, device, seconds, run.provenance)
             for target in run.targets:
                 if not run.folder.predictions(target).exists():
                     predict_target(run.spec, run.folder, target, device)

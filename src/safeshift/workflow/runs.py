@@ -10,8 +10,7 @@ from typing import Any
 from safeshift.data.findings import FINDINGS
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.files import as_json, key_of
-from safeshift.lock import version_of
-from safeshift.registry import run_code
+from safeshift.registry import run_code, run_version
 from safeshift.run_folder import Inputs, RunFolder, RunSpec
 from safeshift.workflow.jobs import RESULTS
 from safeshift.workflow.requests import OneRun
@@ -27,8 +26,7 @@ class Run:
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
-        code = run_code(self.spec.method)
-        version = version_of(self.spec.method, code)
+        code, version = run_code(self.spec.method), run_version(self.spec.method)
         return {"preset": self.preset, "finding": self.problem, "version": version, "code": code}
 
     @cached_property
