@@ -36,7 +36,7 @@ def cached(work, files, channels, preset="paper"):
 
 def preprocess(work):
     files = work.files("radiographs")
-    return work.rate(lambda: cached(work, files, 1), 0, 1, len(files))
+    return work.rate(lambda: cached(work, files, 1), 1, 1, len(files))
 
 
 def features(work):

@@ -72,7 +72,7 @@ def preprocess(work):
 
     files = work.files("radiographs")
     with ThreadPoolExecutor(work.threads) as pool:  # Pillow releases the GIL
-        return work.rate(lambda: list(pool.map(shrink, files)), 0, 1, len(files))
+        return work.rate(lambda: list(pool.map(shrink, files)), 1, 1, len(files))
 
 
 @torch.inference_mode()
