@@ -221,9 +221,8 @@ def test_the_demo_trains_without_timm_torchvision_or_the_workflows_libraries():
         f"import sys; sys.path += [r'{ROOT}/tests', r'{ROOT}/src']; import safeshift.cli.main; "
         "import safeshift.workflow.requests; from support.shift import Shift; Shift().run('cst')"
     )
-    assert imported_by(code) & {"torch", "timm", "torchvision", "snakemake", "pydantic"} == {
-        "torch"
-    }
+    unwanted = {"timm", "torchvision", "snakemake", "pydantic", "python_calamine", "bs4", "mlxtend"}
+    assert imported_by(code) & {"torch", *unwanted} == {"torch"}
 
 
 def test_planning_scoring_and_reports_do_not_import_torch():

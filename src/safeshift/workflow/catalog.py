@@ -107,7 +107,8 @@ def sensitivity(params: Params) -> list[Benchmark]:
     baseline = plain("source_only")
     by_schedule = hospitals(params).on("atelectasis").nearest("openi", "nih")
     by_weight = spectra(params)[0].of(baseline | spectral_weights(params))
-    return [by_weight, by_schedule.of(baseline | schedules(params))]
+    panels = {"a": by_weight, "b": by_schedule.of(baseline | schedules(params))}
+    return [replace(found, note=f"({letter}) {found.note}") for letter, found in panels.items()]
 
 
 def auroc_table(name: str, finding: str) -> Report:

@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
 from safeshift.errors import SafeshiftError
 
@@ -104,7 +103,7 @@ def read_table(
         in_sheet = path.suffix.lower() in SPREADSHEETS
         rows = sheet_rows(path, needed) if in_sheet else text_rows(path, needed)
         return collect(path, rows, spellings, keeps_others)
-    except (OSError, EOFError, zlib.error, csv.Error, CalamineError) as error:
+    except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise SafeshiftError(f"{path} cannot be read as a table: {error}") from error
 
 
@@ -151,12 +150,17 @@ def text_rows(path: Path, needed: Synonyms) -> Iterator[Row]:
 
 def sheet_rows(path: Path, needed: Synonyms) -> Iterator[Row]:
     """The header and the rows below it, from the one sheet that has the header."""
+    from python_calamine import CalamineError, CalamineWorkbook  # training runs without it
+
     sheets = {}
-    with CalamineWorkbook.from_path(path) as workbook:
-        for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            values = sheet.to_python(skip_empty_area=False)
-            sheets[name] = [(line, list(map(str, row))) for line, row in enumerate(values, start=1)]
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            for name in workbook.sheet_names:
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                values = sheet.to_python(skip_empty_area=False)
+                sheets[name] = [(line, list(map(str, row))) for line, row in enumerate(values, 1)]
+    except CalamineError as error:
+        raise OSError(error) from error
     found = find_headers(path, sheets, needed)
     if len(found) > 1:
         names = " and ".join(repr(name) for name, _ in found)
