@@ -55,13 +55,13 @@ def renew(changed: Collection[str]) -> list[str]:
         raise SafeshiftError(f"The lock has no {unknown.pop()!r}. It has: {', '.join(after)}.")
     earlier, versions = locked()["versions"], {}
     differing = {*changed, *(n for n in after if n in before and before[n][1] != after[n][1])}
-    for name, (version, _) in after.items():
+    for name, (version, _) in sorted(after.items()):
         is_same = name in before and name not in differing and not (name == SHARED and differing)
         versions[name] = before[name][0] if is_same else version
         if changed and name in (*changed, SHARED) and version == before.get(name, [None])[0]:
             versions[name] = key_of(version)  # the lock had let the edit pass
     write_json(LOCK, {"versions": versions} | current_code())
-    return sorted(name for name in versions if versions[name] != earlier.get(name))
+    return [name for name in versions if versions[name] != earlier.get(name)]
 
 
 def current_code() -> dict[str, Any]:
