@@ -76,7 +76,8 @@ class ImageCache:
                 for group in groups:
                     decoded: dict[str, NDArray[np.uint8]] = {}
                     for digest, picture in zip(group, pool.map(attempt, group), strict=True):
-                        decoded |= {} if picture is None else {digest: picture}
+                        if picture is not None:
+                            decoded[digest] = picture
                         bar.update()
                     if decoded:
                         pixels.add(list(decoded), np.stack(list(decoded.values())))

@@ -1,7 +1,7 @@
 """Progress on standard error: a bar in a terminal, a line now and then in a log."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -29,6 +29,11 @@ def progress(task: str, total: int | None, unit: str, **more: Any) -> "tqdm[Any]
 
 def counted(items: Iterable[Item], task: str, total: int, unit: str = "images") -> Iterable[Item]:
     return progress(task, total, unit, iterable=items)
+
+
+def first_few(items: Sequence[str], count: int) -> str:
+    more = len(items) - count
+    return ", ".join(items[:count]) + f" and {more:,} more" * (more > 0)
 
 
 def say(message: str) -> None:

@@ -10,6 +10,7 @@ from safeshift.data.findings import Mention
 from safeshift.data.sets.image_table import MENTIONS
 from safeshift.data.sets.tables import plain_number
 from safeshift.errors import SafeshiftError
+from safeshift.progress import first_few
 
 UNLABELLED = {"unlabelled", "unlabeled", "not labelled", "not labeled", "no label"}
 UNSURE = {"-1", "unknown", "unk", "uncertain", "unsure", "undefined", "missing", "tbd", "todo"}
@@ -27,8 +28,7 @@ def class_key(name: str) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    more = len(names) - NAMED_AT_MOST
-    return ", ".join(map(repr, names[:NAMED_AT_MOST])) + f" and {more:,} more" * (more > 0)
+    return first_few(list(map(repr, names)), NAMED_AT_MOST)
 
 
 def source_classes(

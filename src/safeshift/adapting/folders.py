@@ -18,15 +18,9 @@ COUNTER = re.compile(r"[^\W\d]+[ _-]?\d+|\d{3,}")  # as ST0001, which an export 
 FEWEST_PATIENT_FOLDERS = 5  # in each class
 
 
-def levels_of(listing: Listing) -> pd.DataFrame:
-    """A column for each level of folders, with NaN where an image lies higher."""
-    folders = listing.images["name"].str.split("/").str[:-1].tolist()
-    return pd.DataFrame(folders, listing.images.index, dtype=object)
-
-
 def class_level(listing: Listing, classes: Sequence[str]) -> int:
     """The level that holds most of `classes`, or else the first that is no wrapper or split."""
-    levels, wanted = levels_of(listing), set(map(class_key, classes))
+    levels, wanted = listing.levels, set(map(class_key, classes))
     named = [len(wanted & set(map(class_key, levels[at].dropna().unique()))) for at in levels]
     if any(named):
         return named.index(max(named))
@@ -38,13 +32,14 @@ def class_level(listing: Listing, classes: Sequence[str]) -> int:
                 "them. Give a table of labels. Or, if they are classes, name them with --class."
             )
         if is_last or not (len(names) == 1 or all(map(SPLIT.fullmatch, names))):
-            refuse_two_readings(listing, levels, at)
+            refuse_two_readings(listing, at)
             return int(at)
     return 0
 
 
-def refuse_two_readings(listing: Listing, levels: pd.DataFrame, at: int) -> None:
+def refuse_two_readings(listing: Listing, at: int) -> None:
     """In site_a/cat and site_b/cat, and in cat/left and dog/left, either level may be meant."""
+    levels = listing.levels
     if at + 1 not in levels or levels[at + 1].isna().any():
         return
     parents = levels[[at, at + 1]].drop_duplicates()[at + 1].value_counts()
@@ -62,7 +57,7 @@ def refuse_two_readings(listing: Listing, levels: pd.DataFrame, at: int) -> None
 
 def class_names(listing: Listing, at: int) -> pd.Series:
     """Empty for the images of a split that has no class folders, as a contest's test set."""
-    levels = levels_of(listing).reindex(columns=range(at + 1))
+    levels = listing.levels.reindex(columns=range(at + 1))
     is_loose = levels[at].isna()
     for above in range(at):
         is_split = levels[above].map(lambda name: bool(SPLIT.fullmatch(str(name))))
@@ -78,7 +73,7 @@ def class_names(listing: Listing, at: int) -> pd.Series:
 
 def patient_folders(listing: Listing, at: int) -> pd.Series | None:
     """The folders just below the classes, if every class has enough to hold some out."""
-    levels = levels_of(listing)
+    levels = listing.levels
     if at + 1 not in levels:
         return None
     fewest = levels.groupby(at)[at + 1].nunique().min()

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -34,6 +35,12 @@ class Listing:
         """An image whose patient is not known is a patient of its own."""
         known = self.images["patient"] != ""
         return ("id " + self.images["patient"]).where(known, "image " + self.images["name"])
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        """A column for each level of folders, with NaN where an image lies higher."""
+        folders = self.images["name"].str.split("/").str[:-1].tolist()
+        return pd.DataFrame(folders, self.images.index, dtype=object)
 
     def with_patients(self, ids: pd.Series | str) -> "Listing":
         return replace(self, images=self.images.assign(patient=ids))

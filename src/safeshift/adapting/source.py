@@ -86,7 +86,7 @@ def read_folder(folder: Path, choices: Choices) -> tuple[Listing, Labels]:
     listing = list_folder(folder)
     at = (choices.class_depth or folders.class_level(listing, choices.classes) + 1) - 1
     names, notes = source_classes(folders.class_names(listing, at), choices.classes, True)
-    for _, above in folders.levels_of(listing).iloc[:, :at].items():
+    for _, above in listing.levels.iloc[:, :at].items():
         if above.nunique() > 1:
             notes.append(f"Pooled the folders {some(sorted(above.dropna().unique()))}.")
     is_open = not choices.patient_column and (listing.images["patient"] == "").all()

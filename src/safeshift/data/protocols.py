@@ -1,6 +1,7 @@
 """Which of a domain's images a task uses. This defines benchmarks, and so reads labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -42,9 +43,12 @@ class View:
     classes: int
 
 
+@cache
 def protocol_of(problem: str) -> Protocol:
-    """A finding has one view, with its labels, in every domain."""
-    return PROTOCOLS.get(problem) or Protocol(problem, problem)
+    """With every field filled in. A finding has one view, with its labels, in every domain."""
+    found = PROTOCOLS.get(problem) or Protocol(problem, problem)
+    scored, trained_as = found.scored or found.target, found.trained_as or problem
+    return replace(found, scored=scored, trained_as=trained_as)
 
 
 def views(images: pd.DataFrame, classes: int, shared: list[int]) -> dict[str, View]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import permutations, product
 from typing import Any, Literal, Self
 
@@ -79,6 +80,10 @@ class Benchmark:
         named = self.entries if self.params.rows == ["all"] else self.params.rows
         return plain(*(row for row in named if row in self.entries))
 
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        return {name: short for short, name in self.domains.items()}
+
     def method_of(self, entry: str) -> str:
         return self.entries[entry].get("method", entry)
 
@@ -113,7 +118,7 @@ class Benchmark:
                 [(source, source) for source, _ in self.pairs] if protocol.within else self.pairs
             )
             for pair in dict.fromkeys(pairs):
-                yield problem, pair, Case(self.name, protocol.trained_as or problem, *pair)
+                yield problem, pair, Case(self.name, protocol.trained_as, *pair)
 
     def trials(self) -> Iterator[Trial]:
         """A method that has an unadapted model of its own never appears without it."""

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from safeshift.data.fingerprint import Fingerprint
-from safeshift.settings import SHIPPED, read_yaml
+from safeshift.settings import SHIPPED, Case, read_yaml
 from safeshift.specs import Config
 from safeshift.workflow.benchmarks import Benchmark, Trial
 from safeshift.workflow.params import Params
@@ -58,11 +58,8 @@ def changed_settings(benchmarks: list[Benchmark]) -> list[str]:
     rows: dict[str, dict[str, None]] = defaultdict(dict)
     every: set[str] = set()
     for benchmark in benchmarks:
-        params, usual, section = (
-            benchmark.params,
-            shipped(benchmark.params.preset),
-            benchmark.section,
-        )
+        params, section = benchmark.params, benchmark.section
+        usual = shipped(params.preset)
         found += differing(vars(params.active.model), vars(usual.active.model)).values()
         for key in ("labels", "evaluation") if benchmark.other_findings else ():
             found += differing(vars(getattr(params, key)), vars(getattr(usual, key))).values()
@@ -73,13 +70,7 @@ def changed_settings(benchmarks: list[Benchmark]) -> list[str]:
         for row, (entry, changes) in (benchmark.rows or benchmark.listed_rows).items():
             every.add(row)
             for case in cases.values():
-                used = params.config(section, entry, case)
-                base = next(
-                    e for e in (entry, used.method, "source_only") if e in getattr(usual, section)
-                )
-                for key, words in differing(
-                    flat(used), flat(usual.config(section, base, case))
-                ).items():
+                for key, words in changed_in_entry(params, section, entry, case).items():
                     rows[words] |= {} if key in changes else {row: None}
     found += [
         words if len(named) == len(every) > 1 else f"{words} ({', '.join(named)})"
@@ -87,6 +78,13 @@ def changed_settings(benchmarks: list[Benchmark]) -> list[str]:
         if named
     ]
     return list(dict.fromkeys(found))
+
+
+def changed_in_entry(params: Params, section: str, entry: str, case: Case) -> dict[str, str]:
+    """An entry that is not shipped is compared with its method, or else with source_only."""
+    used, usual = params.config(section, entry, case), shipped(params.preset)
+    base = next(e for e in (entry, used.method, "source_only") if e in getattr(usual, section))
+    return differing(flat(used), flat(usual.config(section, base, case)))
 
 
 def flat(config: Config) -> dict[str, Any]:

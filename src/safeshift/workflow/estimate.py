@@ -50,7 +50,7 @@ def estimate(study: Study) -> str:
 
 def run_key(trial: Trial) -> str:
     """Equal for the trials that one run serves. The run's own key needs the data to be read."""
-    problem = protocol_of(trial.problem).trained_as or trial.problem
+    problem = protocol_of(trial.problem).trained_as
     return key_of(trial.config, problem, trial.source, sees_target(trial) and trial.target)
 
 
@@ -59,10 +59,7 @@ def run_costs(trials: list[Trial], study: Study, clock: Stopwatch) -> tuple[floa
     source, training = study.sides(trials[0])[0], trials[0].config.training
     classes, sources = len(source.data_set.classes) or 2, images_of(source)
     costs = clock.costs(trials[0].config, classes)
-    protocols = {trial: protocol_of(trial.problem) for trial in trials}
-    predicted = sum(
-        images_of(study.sides(t)[1], p.scored or p.target) for t, p in protocols.items()
-    )
+    predicted = sum(images_of(study.sides(t)[1], protocol_of(t.problem).scored) for t in trials)
     passes = predicted + training.source_holdout * sources
     passes += (training.snapshots or costs.whole_passes) * (sources + 2 * predicted)
     seconds = clock.start_seconds / source.params.active.resources.runs_per_job

@@ -61,14 +61,13 @@ def resources() -> list[str]:
 
 def result_of(trial: Trial, study: Study, analysis: str) -> Result:
     benchmark, is_defined = trial.benchmark, study.is_defined(trial)
-    short = {name: short for short, name in benchmark.domains.items()}
     return Result(
         row=trial.row,
         set=benchmark.name,
         metric=benchmark.metric,
         problem=trial.problem,
-        source=short[trial.source],
-        target=short[trial.target],
+        source=benchmark.short_names[trial.source],
+        target=benchmark.short_names[trial.target],
         seed=trial.config.seed,
         score=study.result_path(trial) if is_defined else None,
         analysis=study.result_path(trial, analysis) if is_defined and analysis else None,

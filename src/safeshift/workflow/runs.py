@@ -10,6 +10,7 @@ from typing import Any
 from safeshift.data.findings import FINDINGS
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.files import as_json, key_of
+from safeshift.progress import first_few
 from safeshift.registry import run_code, run_version
 from safeshift.run_folder import Inputs, RunFolder, RunSpec
 from safeshift.workflow.jobs import RESULTS
@@ -118,11 +119,7 @@ def version_in(record: dict[str, Any]) -> str:
 
 
 def in_words(found: dict[str, list[str]]) -> str:
-    def some(items: list[str]) -> str:
-        more = len(items) - NAMED_AT_MOST
-        return ", ".join(items[:NAMED_AT_MOST]) + f" and {more} more" * (more > 0)
-
-    return "; ".join(f"{kind}: {some(items)}" for kind, items in found.items())
+    return "; ".join(f"{kind}: {first_few(items, NAMED_AT_MOST)}" for kind, items in found.items())
 
 
 def flattened(value: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:

@@ -90,7 +90,7 @@ class Study:
     def is_defined(self, trial: Trial) -> bool:
         """Whether its source has two classes to learn, and its target an image to score."""
         (source, target), protocol = self.sides(trial), protocol_of(trial.problem)
-        scored = target.fingerprint.splits[protocol.scored or protocol.target]
+        scored = target.fingerprint.splits[protocol.scored]
         classes = sum(map(bool, source.fingerprint.splits[protocol.source].counts))
         return classes > 1 and scored.images > 0
 
@@ -100,8 +100,9 @@ class Study:
 
     def scored(self, trial: Trial) -> tuple[Inputs, Labels]:
         target, protocol = self.sides(trial)[1], protocol_of(trial.problem)
-        inputs = target.inputs[protocol.scored] if protocol.scored else self.adapted_on(trial)
-        return inputs, target.fingerprint.splits[protocol.scored or protocol.target].labels
+        is_adapted_on = protocol.scored == protocol.target
+        inputs = self.adapted_on(trial) if is_adapted_on else target.inputs[protocol.scored]
+        return inputs, target.fingerprint.splits[protocol.scored].labels
 
     def find_run(self, trial: Trial) -> Run:
         source, protocol = self.sides(trial)[0], protocol_of(trial.problem)
@@ -117,7 +118,7 @@ class Study:
             related_labels=related,
             backbone_sha256=source.backbone_sha256,
         )
-        run = Run(source.params.preset, protocol.trained_as or trial.problem, spec)
+        run = Run(source.params.preset, protocol.trained_as, spec)
         return self.runs.setdefault(run.name, run)
 
     def find_result(self, trial: Trial, analysis: str = "") -> Path:
@@ -130,7 +131,7 @@ class Study:
     def trials_like(self, stored: Stored) -> list[Trial]:
         """All that some report could ask of this run's method, task and seed, if it is listed."""
         for benchmark in (found for study in self.benchmarks.values() for found in study):
-            short = {name: short for short, name in benchmark.domains.items()}
+            short = benchmark.short_names
             if {stored.source, stored.target or stored.source} <= set(short):
                 targets = [stored.target] if stored.target else sorted(set(short) - {stored.source})
                 pairs = [(short[stored.source], short[target]) for target in targets]
