@@ -34,7 +34,7 @@ def test_a_model_of_format_1_sees_a_class_that_its_target_lacked(scratch):
 def test_retuning_safe_changes_no_answer_of_a_stored_model(scratch, monkeypatch):
     write_sites(scratch)
     before = predict(STORED / "model_format_1" / "classes", "target")
-    monkeypatch.setattr("safeshift.methods.safe.VOTE", 5.0)
+    monkeypatch.setattr("safeshift.methods.safe.NEIGHBOURS", 3)
     monkeypatch.setattr("safeshift.methods.parts.neighbours.DISTRUSTED_BELOW", 0.1)
     pd.testing.assert_frame_equal(predict(STORED / "model_format_1" / "classes", "target"), before)
 

@@ -35,6 +35,7 @@ class ImageCache:
     interpolation: str
     backbone_sha256: str | None
     scratch: Path | None = None  # with it, neither pixels nor paths outlast the command
+    fuller_sha256: str | None = None  # of backbones with these views and more, whose rows serve too
 
     @property
     def pixels(self) -> RowStore:
@@ -45,13 +46,17 @@ class ImageCache:
     @property
     def store(self) -> RowStore:
         """What a method reads: a frozen backbone's features, or else the pixels."""
-        if not (model := self.model).frozen:
+        if not self.model.frozen:
             return self.pixels
-        network = model.backbone, self.backbone_sha256, model.crop, model.feature_precision
+        fuller = [self.features_folder(self.fuller_sha256)] if self.fuller_sha256 else []
+        return RowStore(self.features_folder(self.backbone_sha256), *fuller)
+
+    def features_folder(self, sha256: str | None) -> Path:
+        model = self.model
+        network = model.backbone, sha256, model.crop, model.feature_precision
         version = version_of(FEATURES, code_of("safeshift.models.embed"))
-        return RowStore(
-            self.folder / f"features-{key_of(self.pixels.folder.name, network, version)}"
-        )
+        views = [model.beside] * model.views
+        return self.folder / f"features-{key_of(self.pixels.folder.name, network, version, *views)}"
 
     def add(
         self, name: str, paths: Sequence[str], threads: int
@@ -59,29 +64,37 @@ class ImageCache:
         """Decode what is new. Return each file's digest, and what is wrong with each broken one."""
         with ThreadPoolExecutor(threads) as pool:  # hashlib and Pillow release the GIL
             digests = self.hash_files(name, paths, pool)
-            files, pixels = dict(zip(digests, paths, strict=True)), self.pixels
-            lasting = self.store if self.scratch else pixels
-            lasting.discard_damaged(files if self.scratch else ())
-            groups, faults = lasting.missing(files), {}
+        files = dict(zip(digests, paths, strict=True))
+        lasting = self.store if self.scratch else self.pixels
+        lasting.discard_damaged(files if self.scratch else ())
+        return digests, self.decode(name, files, lasting, threads)
 
-            def attempt(digest: str) -> NDArray[np.uint8] | None:
-                try:
-                    size = self.model.image_size
-                    return decode(files[digest], size, self.channels, self.interpolation)
-                except BrokenImageError as error:
-                    faults[digest] = str(error).removeprefix(f"{files[digest]}: ")
-                    return None
+    def decode(
+        self, name: str, files: dict[str, str], unless_in: RowStore, threads: int
+    ) -> dict[str, str]:
+        groups, faults = unless_in.missing(files), {}
 
-            with progress(f"Decoding {name}", sum(map(len, groups)), "images") as bar:
-                for group in groups:
-                    decoded: dict[str, NDArray[np.uint8]] = {}
-                    for digest, picture in zip(group, pool.map(attempt, group), strict=True):
-                        if picture is not None:
-                            decoded[digest] = picture
-                        bar.update()
-                    if decoded:
-                        pixels.add(list(decoded), np.stack(list(decoded.values())))
-        return digests, faults
+        def attempt(digest: str) -> NDArray[np.uint8] | None:
+            try:
+                size = self.model.image_size
+                return decode(files[digest], size, self.channels, self.interpolation)
+            except BrokenImageError as error:
+                faults[digest] = str(error).removeprefix(f"{files[digest]}: ")
+                return None
+
+        with (
+            ThreadPoolExecutor(threads) as pool,
+            progress(f"Decoding {name}", sum(map(len, groups)), "images") as bar,
+        ):
+            for group in groups:
+                decoded: dict[str, NDArray[np.uint8]] = {}
+                for digest, picture in zip(group, pool.map(attempt, group), strict=True):
+                    if picture is not None:
+                        decoded[digest] = picture
+                    bar.update()
+                if decoded:
+                    self.pixels.add(list(decoded), np.stack(list(decoded.values())))
+        return faults
 
     def hash_files(self, name: str, paths: Sequence[str], pool: ThreadPoolExecutor) -> list[str]:
         """Only files that are new, or were written to since last time, are read."""

@@ -54,6 +54,8 @@ class RunSpec(Config):
     target: Inputs | None  # None if the run neither adapts nor takes snapshots
     related_labels: tuple[Labels, ...] = ()  # the source's other findings, if the method uses them
     backbone_sha256: str | None = None  # of the pretrained weights
+    class_names: tuple[str, ...] = ()  # if a text model reads them
+    disturbed: float = 0.0  # copies of each source image, on average
 
     def wherever_stored(self) -> "RunSpec":
         target = self.target and replace(self.target, store=Path())

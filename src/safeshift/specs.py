@@ -6,6 +6,11 @@ from typing import Any, Literal
 from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Probability, Weight
 
 SMALL_BACKBONE = "small"
+# The backbones that have a text model, and its name in open_clip.
+TEXT_TOWERS = {
+    "vit_base_patch32_clip_quickgelu_224.openai": "ViT-B-32-quickgelu",
+    "vit_base_patch16_clip_quickgelu_224.openai": "ViT-B-16-quickgelu",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,18 @@ class ModelSettings:
     bottleneck_width: Count
     hidden_width: Count
     feature_precision: Literal["float32", "bfloat16"] = "float32"  # of a frozen backbone
+    views: bool = False  # several of each image, with class names and disturbed copies, for `safe`
+    beside: tuple[str, ...] = ()  # further backbones, which add their views
+
+    @property
+    def backbones(self) -> tuple[str, ...]:
+        return self.backbone, *self.beside
+
+    @property
+    def text_backbone(self) -> str | None:
+        """The one that reads class names."""
+        known = [name for name in self.backbones if name in TEXT_TOWERS]
+        return known[0] if known and self.views and self.pretrained else None
 
 
 @dataclass(frozen=True)

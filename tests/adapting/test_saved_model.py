@@ -17,7 +17,14 @@ pytestmark = pytest.mark.usefixtures("truth")
 @pytest.mark.parametrize(
     ("method", "constants"),
     [
-        ("safe", {"safe.VOTE": 9.0, "safe.NEIGHBOURS": 3, "parts.neighbours.DISTRUSTED_BELOW": 0}),
+        (
+            "safe",
+            {
+                "parts.self_training.ANCHOR": 0.1,
+                "safe.NEIGHBOURS": 3,
+                "parts.neighbours.DISTRUSTED_BELOW": 0,
+            },
+        ),
         ("ar", {"ar.RADIUS": 1.0}),
     ],
 )

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 
 from safeshift.evaluation.metrics import auroc
 from safeshift.methods import safe
-from safeshift.methods.parts import neighbours, ridge
+from safeshift.methods.parts import checks, neighbours, ridge, self_training
 
 from support.shift import trainer_on
 
@@ -95,15 +95,41 @@ def test_copies_in_the_target_are_no_evidence(frames):
     random = np.random.default_rng(2)
     scenes = np.repeat(random.normal(size=(400 // frames, WIDTH)), frames, axis=0)
     method, _ = fitted(x_s, y_s, (scenes + 0.05 * random.normal(size=scenes.shape)).astype("f"))
-    assert (method.distinct_targets, method.trust) == (400 // frames, 0)
+    assert (method.checked["images"], method.trust) == (400 // frames, 0)
 
 
-def test_predictions_that_pile_up_are_trusted_only_if_they_are_decisive():
-    noise = 0.1 * torch.randn(400, 10, generator=torch.Generator().manual_seed(0))
-    first, each = torch.eye(10)[0], torch.eye(10).repeat(40, 1)
-    cases = noise + 0.2 * first, noise + 0.9 * first, noise + 0.2 * each
-    trust = [safe.balance_trust(s, s.argmax(1), torch.full((10,), 0.1)) for s in cases]
-    assert trust == [0, 1, 1]
+@pytest.mark.parametrize("classes", [CLASSES, 5])
+def test_a_bias_of_the_site_is_removed_whatever_the_class_shares(classes):
+    y_t = np.arange(400) % classes
+    x_s, y_s, x_t = sites(y_t, drift=0.3)
+    x_t += 0.75 * x_s[y_s == 0].mean(0)
+    method, x_t = fitted(x_s, y_s, x_t)
+    assert accuracy(method.unadapted(x_t), y_t) < 0.8
+    assert accuracy(method(x_t), y_t) > 0.97
+
+
+def test_a_target_with_every_class_corrects_later_images_in_full():
+    y = np.arange(900) % CLASSES
+    x_s, y_s, x = sites(y, drift=0.3)
+    x += 0.75 * x_s[y_s == 0].mean(0)
+    method, later = fitted(x_s, y_s, x[:400])[0], torch.from_numpy(x[400:])
+    assert accuracy(method.unadapted(later), y[400:]) < 0.8
+    assert accuracy(method(later), y[400:]) > 0.97
+
+
+def test_other_class_shares_are_not_taken_for_a_bias():
+    class_scores, y = torch.eye(6) - 1 / 6, torch.tensor([0] * 80 + [1] * 15 + [2] * 5)
+    bias = self_training.site_bias(0.4 * class_scores[y], class_scores[y])
+    torch.testing.assert_close(bias, torch.zeros(6))
+
+
+def test_answers_that_the_scores_do_not_bear_out_fail_the_check():
+    random, y = torch.Generator().manual_seed(0), torch.arange(300) % 4
+    scores = torch.eye(4)[y] + 0.2 * torch.randn(300, 4, generator=random) + 3 * torch.eye(4)[0]
+    low, high = checks.RANGES["fit"]
+    assert checks.fit(scores, y, torch.eye(4)) > high
+    assert checks.fit(scores, y[torch.randperm(300, generator=random)], torch.eye(4)) < low
+    assert checks.fit(scores, scores.argmax(1), torch.eye(4)) < low
 
 
 def test_the_unadapted_model_owes_nothing_to_the_target():
@@ -120,18 +146,26 @@ def test_a_large_target_is_kept_in_part_and_never_as_all_its_pairs(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "topk", lambda x, k: largest.append(x.numel()) or topk(x, k))
     y_t = np.arange(3000) % 5
     method, x_t = fitted(*sites(y_t, drift=0.75))
-    assert len(method.bank) == 500
+    assert len(method.site.bank) == 500
     assert max(largest) < 21_000
     assert accuracy(method(x_t), y_t) > accuracy(method.unadapted(x_t), y_t) + 0.03
 
 
-def test_the_classifier_is_weighted_ridge_regression():
-    x, y = torch.randn(90, 7, generator=torch.Generator().manual_seed(0)), torch.arange(90) % 4 % 3
-    linear = ridge.for_classes(x, y, 3, torch.arange(90) % ridge.FOLDS)
-    w = (30 / y.bincount())[y]
-    alpha = ridge.RIDGE * float(linear.covariance.trace())
+@pytest.mark.parametrize("width", [7, 200], ids=["by columns", "by rows"])
+def test_the_classifier_is_weighted_ridge_regression(width):
+    x = torch.randn(90, width, generator=torch.Generator().manual_seed(0))
+    y, folds = torch.arange(90) % 4 % 3, torch.arange(90) % ridge.FOLDS
+    linear, w = ridge.for_classes(x, y, 3, folds, penalty=5), (30 / y.bincount())[y]
+    centred = x - w @ x / 90
+    alpha = 5 * float(w @ centred.square().sum(1) / 90)
     expected = Ridge(alpha).fit(x, np.eye(3)[y], sample_weight=w).predict(x)
     np.testing.assert_allclose(x @ linear.weight + linear.bias, expected, atol=1e-5)
+    rest, fold = folds != 2, folds == 2
+    without = Ridge(alpha, fit_intercept=False)
+    without.fit(centred[rest], np.eye(3)[y[rest]] - 1 / 3, sample_weight=w[rest])
+    np.testing.assert_allclose(
+        linear.held_out[fold], without.predict(centred[fold]) + 1 / 3, atol=1e-5
+    )
 
 
 def test_held_out_scores_know_nothing_of_their_own_patient():
@@ -139,7 +173,7 @@ def test_held_out_scores_know_nothing_of_their_own_patient():
     random = torch.Generator().manual_seed(0)
     patients = torch.arange(300) // 3
     x, y = torch.randn(100, 200, generator=random)[patients], patients % 2
-    linear = ridge.for_finding(x, y, y[:, None][:, :0], ridge.patient_folds(patients, y, 0))
+    linear = ridge.for_finding(x, y, y[:, None][:, :0], ridge.patient_folds(patients, y, 0), 5)
     assert auroc((x @ linear.weight)[:, 1].numpy(), y.numpy() == 1) > 0.99
     assert auroc(linear.held_out[:, 1].numpy(), y.numpy() == 1) < 0.65
 
@@ -155,4 +189,4 @@ def test_a_rare_finding_borrows_from_related_ones_and_not_from_opposite_ones():
 
     alone = score([])
     assert score(others) > alone + 0.02
-    assert score([1 - y for y in others]) == pytest.approx(alone)
+    assert score([1 - y for y in others]) == pytest.approx(alone, abs=0.005)

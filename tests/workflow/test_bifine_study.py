@@ -117,7 +117,7 @@ def test_safety_puts_each_method_beside_its_baseline_on_every_kind_of_task(objec
     objects.configure(presets={"demo": {"partial_training": {"steps": 6, "snapshots": 0}}})
     objects.snakemake("safety")
     tasks = objects.table("reports/safety_tasks.csv")
-    assert tasks.index.value_counts().to_dict() == {"office31": 8, "digits10": 8, "findings": 2}
+    assert tasks.index.value_counts().to_dict() == {"office31": 9, "digits10": 9, "findings": 2}
     assert set(tasks["baseline"]) == {"safe_unadapted"}
     later = tasks.query("problem == 'later_images'").loc["office31"]
     assert later["images"] == 3 * (31 - 10)
@@ -125,5 +125,28 @@ def test_safety_puts_each_method_beside_its_baseline_on_every_kind_of_task(objec
     assert by_protocol.loc["later_images", "tasks"] == 2
     summary = by_protocol.loc["all"]
     assert summary["ece"] == pytest.approx(tasks["ece"].mean(), abs=0.001)
-    assert (summary["tasks"], summary["harmed"]) == (18, (tasks["difference"] < -1).sum())
+    assert (summary["tasks"], summary["harmed"]) == (20, (tasks["difference"] < -1).sum())
     assert summary["mean_gain"] == pytest.approx(tasks["difference"].mean(), abs=0.001)
+    sets = objects.table("reports/safety_sets.csv")
+    assert sets.loc["office31"].set_index("protocol").loc["later_images", "score"] == later["score"]
+    gap = (tasks.loc["findings", "sensitivity"] - 80).abs().mean()
+    assert sets.loc["nih and openi", "sensitivity_gap"] == pytest.approx(
+        gap, abs=0.001, nan_ok=True
+    )
+
+
+def test_the_ablation_of_safe_runs_on_several_views_and_on_disturbed_copies(objects, raw):
+    for name in ("nih", "openi"):
+        shutil.copytree(raw / name, objects.path.with_name("raw") / name)
+    model = {"backbone": "test_vit", "beside": ["test_resnet"], "views": True, "frozen": True}
+    model |= {"pretrained": False, "image_size": 32, "crop": 32}
+    objects.configure(preset="frozen", presets={"frozen": {"model": model}}, findings=["edema"])
+    objects.configure(object_sets=["office31"], object_tasks=["dslr->webcam"])
+    objects.snakemake("reports/safe_ablation.csv")
+    table = objects.table("reports/safe_ablation.csv").loc["office31"]
+    closed = table.query("protocol == 'closed'").set_index("method")
+    assert closed.loc["without_bias", "unadapted"] == closed.loc["safe", "unadapted"]
+    # A class is a colour, which the copies change, so they must be left out. Chance is 3%.
+    assert closed.loc["safe", "unadapted"] == closed.loc["without_copies", "unadapted"] > 50
+    (record,) = objects.find("results/frozen/closed/*/safe/*/run.json")[:1]
+    assert json.loads(record.read_text())["spec"]["disturbed"] == 4

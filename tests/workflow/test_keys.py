@@ -83,7 +83,7 @@ def test_features_are_named_by_the_weights_content_and_by_their_precision(scratc
     weights.write_text("other")
     assert frozen_domain().cache.store.folder != first
     with pytest.raises(SafeshiftError, match="not the file that this job was planned with"):
-        require_weights("resnet50.tv_in1k", planned)
+        require_weights(frozen_domain().model, planned)
     weights.write_text("first")
     assert frozen_domain().cache.store.folder == first
 

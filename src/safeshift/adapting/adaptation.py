@@ -81,7 +81,7 @@ def adapt(
     choices = Choices(listed(findings), listed(classes), label_column, patient_column, class_depth)
     with staging_in(folder) as staging, open_cache() as cache, borrowed_device() as device:
         refuse_an_earlier_result(folder, overwrite)
-        configs = Configs(method, backbone, finetune, steps, seed)
+        configs = Configs(method, backbone, bool(given), finetune, steps, seed)
         source_listing, labels = read_source(origins[0], choices)
         problems_of(source_listing, labels)
         target_listing = list_images(origins[1])
@@ -98,17 +98,24 @@ def adapt(
         source_site = reader.open("the source", source_listing)
         target_site = reader.open("the target", target_listing)
         shared = sites.report_overlap(source_site, target_site)
+        source_domain, names = source_site.domain, None
+        if model.classes and model.model.views:
+            source_domain = reader.with_disturbed_copies(source_site)
+            names = reader.embed_names(model.classes, pretrained)
         loaders = [
             Loader(site.domain.rows, model.model, device) for site in (source_site, target_site)
         ]
-        labelled, on_copies = held_together(source_site.domain, loaders[0], problems.labels)
+        labelled, on_copies = held_together(source_domain, loaders[0], problems.labels)
         for note in on_copies:
             say(note)
         by_role = configs.by_role(bool(model.findings), labelled.patients.nunique())
         outcomes = [
-            add_heads(model, task, by_role, device, pretrained, sensitivity)
-            for task in problems.tasks(labelled, target_site.domain)
+            add_heads(
+                model, task, by_role, device, pretrained.get(model.model.backbone), sensitivity
+            )
+            for task in problems.tasks(labelled, target_site.domain, names)
         ]
+        model.drop_views_but({view for outcome in outcomes for view in outcome.views})
         answers = model.answer(target_listing.images["name"], target_site.domain, device)
         # The unadapted backbone's, since an adapted one would hide how far the sites differ.
         features = model.features(model.heads[0]["unadapted"].tensors, device)
@@ -138,14 +145,15 @@ def adapt(
         model.save(staging, facts | {"trust": trust, "audit_sha256": file_digest(staging / AUDIT)})
         refuse_an_earlier_result(folder, overwrite)  # again: minutes have passed
         publish(staging, folder)
-    return Adaptation(answers, any(trust), page.summary(model, outcomes, answers), folder / REPORT)
+    kept = any(outcome.is_kept for outcome in outcomes)
+    return Adaptation(answers, kept, page.summary(model, outcomes, answers), folder / REPORT)
 
 
 def listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(map(str, names))
 
 
-def untrained_model(settings: ModelSettings, weights: Path | None) -> Model:
+def untrained_model(settings: ModelSettings, weights: dict[str, Path]) -> Model:
     """A backbone that will train is loaded too, so that wrong weights are noticed now."""
     backbone = frozen_backbone(settings, weights)
     model = Model(settings, trained_interpolation(settings))

@@ -46,18 +46,23 @@ def open_cache() -> Iterator[Cache]:
         yield Cache(folder, scratch)
 
 
-def pretrained_weights(model: ModelSettings, given: Path | None, cache: Cache) -> Path | None:
-    if given is not None and not (model.pretrained and given.is_file()):
+def pretrained_weights(model: ModelSettings, given: Path | None, cache: Cache) -> dict[str, Path]:
+    """Each backbone's file."""
+    if given is None:
+        return {name: fetched(name, cache) for name in model.backbones if model.pretrained}
+    if not (model.pretrained and given.is_file()):
         problem = "is not a file" if model.pretrained else "cannot be used with the small backbone"
         raise SafeshiftError(f"The weights {given} {problem}.")
-    if given is not None and given.suffix != ".safetensors":
+    if given.suffix != ".safetensors":
         raise SafeshiftError(f"{given} is not a .safetensors file. Pickles are never loaded.")
-    if given is not None or not model.pretrained:
-        return given
-    name = Path("backbones", f"{model.backbone}.safetensors")
+    return {model.backbone: given}
+
+
+def fetched(backbone: str, cache: Cache) -> Path:
+    name = Path("backbones", f"{backbone}.safetensors")
     if is_sound(cache_folder() / name):  # a cache that cannot be written can still be read
         return cache_folder() / name
-    fetch_weights(model.backbone, path := cache.lasting / name)
+    fetch_weights(backbone, path := cache.lasting / name)
     write_text(path.with_suffix(".sha256"), file_digest(path))
     return path
 

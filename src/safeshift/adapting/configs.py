@@ -12,6 +12,7 @@ from safeshift.settings import SHIPPED, Case, Settings, SettingsError, merged, r
 from safeshift.specs import SMALL_BACKBONE, Config
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+BESIDE_IT = ("vit_base_patch32_clip_quickgelu_224.openai",)
 SIZES = {DEFAULT_BACKBONE: 196, SMALL_BACKBONE: 32}  # the others: 224
 MOST_FINETUNE_STEPS = 1000  # unless more are asked for
 HELD_OUT_PATIENTS = 100  # from the training of `safe`'s backbone
@@ -34,9 +35,17 @@ def settings_with(row: str) -> Settings:
 
 class Configs:
     def __init__(
-        self, method: str, backbone: str | None, finetune: bool, steps: int | None, seed: int
+        self,
+        method: str,
+        backbone: str | None,
+        own_weights: bool,
+        finetune: bool,
+        steps: int | None,
+        seed: int,
     ) -> None:
         self.row, self.steps, self.seed = method.lower(), steps, seed
+        # Whoever names a backbone or its weights gets that one alone, and may be offline.
+        beside = () if backbone or own_weights else BESIDE_IT
         backbone = backbone or DEFAULT_BACKBONE
         is_small = backbone == SMALL_BACKBONE  # it has no pretrained weights, and so must train
         preset = "demo" if is_small else "paper" if finetune else "frozen"
@@ -53,9 +62,11 @@ class Configs:
         model = self.settings.active.model
         self.model = replace(model, backbone=backbone, image_size=size, crop=size)
         try:
-            self.config(self.row, is_finding=False)
+            config = self.config(self.row, is_finding=False)
         except SettingsError as error:
             raise SafeshiftError(f"adapt cannot use {self.row}: {error.problems[0]}") from None
+        if config.method == "safe" and model.frozen:
+            self.model = replace(self.model, views=True, beside=beside)
 
     def by_role(self, is_finding: bool, patients: int) -> dict[str, Config]:
         """The method, and the Source-only to show beside it unless it has its own."""

@@ -12,6 +12,7 @@ from safeshift.data.splits import joined
 from safeshift.data.store import Indices
 from safeshift.methods.parts.copies import copies, copy_radius
 from safeshift.models.loader import Loader
+from safeshift.models.views import first_view
 
 THUMBNAIL = 16  # pixels on a side
 
@@ -20,7 +21,7 @@ def held_together(
     source: Domain, loader: Loader, labels: list[Indices]
 ) -> tuple[Domain, list[str]]:
     """The source, with the patients who share a picture as one, and what to tell the user."""
-    x = loader.outputs(signature)
+    x = loader.outputs(lambda rows: signature(first_view(loader.model, rows)))
     radius = copy_radius(x, loader.send(labels[0].copy()))
     patients, found = source.patients, copies(x, radius).cpu().numpy()
     groups = joined(patients, found)

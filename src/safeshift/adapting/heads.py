@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from safeshift.adapting.model import Head, Model
-from safeshift.adapting.words import Decision, decision_of
+from safeshift.adapting.model import PREFIXES, Head, Model
+from safeshift.adapting.words import Decision, decision_of, evidence_in_words
 from safeshift.data.domain import Task
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation import metrics
 from safeshift.evaluation.calibration import Calibration, calibrate
+from safeshift.evaluation.thresholds import carried, log_odds
 from safeshift.models.graph import ROWS, Graph, record
 from safeshift.models.loader import Network
 from safeshift.specs import Config
@@ -26,6 +27,13 @@ class Outcome:
     decision: Decision
     source_score: float  # the unadapted model's accuracy or AUROC on held-out source patients
     held_out: int  # their images
+    lowered_threshold: bool
+    views: list[str]  # those that its answers depend on
+    evidence: str  # how the views and class names were weighed
+
+    @property
+    def is_kept(self) -> bool:
+        return self.decision.trust > 0 or self.lowered_threshold
 
 
 def add_heads(
@@ -33,11 +41,11 @@ def add_heads(
     task: Task,
     configs: dict[str, Config],
     device: torch.device,
-    weights: Path | None,
+    weights: Path | None,  # of a backbone that trains
     sensitivity: float,
 ) -> Outcome:
     """A method that comes alone in `configs` gives both heads."""
-    index, pair, decisions = len(model.heads), {}, []
+    index, pair, decisions, moved = len(model.heads), {}, [], False
     for trained_as, config in configs.items():
         trainer, prefix = Trainer(task, config, device, weights), f"{index}-{trained_as}"
         fit = trainer.fit(f"Training {config.method} ({(model.findings or ['classes'])[index]})")
@@ -46,9 +54,12 @@ def add_heads(
         logits, y = fit.held_out_logits.astype(float), task.labels[fit.held_out]
         fitted = calibrate(logits, y, fits_offset=bool(model.findings))
         p = fitted.probabilities(logits)
-        threshold, score = 0.0, metrics.share(p.argmax(1) == y)
+        thresholds, score = dict.fromkeys(PREFIXES, 0.0), metrics.share(p.argmax(1) == y)
         if model.findings:
-            threshold = metrics.threshold_for(sensitivity, p[:, 1], y == 1)
+            odds = metrics.threshold_for(sensitivity, log_odds(logits), y == 1)
+            by_role = {"unadapted": odds, "adapted": carried(odds, logits, fit.target_spread)}
+            thresholds = {role: fitted.probability_at(odds) for role, odds in by_role.items()}
+            moved |= by_role["adapted"] < odds
             score = metrics.auroc(p[:, 1], y == 1)
         # The held-out logits include the trainer's shift, and the network's own do not.
         offsets = fitted.scale * np.array(trainer.shift) + fitted.offsets
@@ -61,9 +72,10 @@ def add_heads(
         for role in [trained_as] if len(configs) > 1 else ["adapted", "unadapted"]:
             network = fit.predictors.get(role, fit.predictors["adapted"]).network
             graph = checked_graph(model, f"{prefix}/{role}.", network, features, config.method)
-            pair[role] = Head(asdict(config), prefix, graph, calibration, threshold)
+            pair[role] = Head(asdict(config), prefix, graph, calibration, thresholds[role])
     model.heads.append(pair)
-    return Outcome(decisions[0], score, len(y))
+    views = sorted(view.name for view in fit.method.used_views())
+    return Outcome(decisions[0], score, len(y), moved, views, evidence_in_words(fit.method))
 
 
 @torch.inference_mode()

@@ -1,17 +1,28 @@
 """From a user's listing of files to a domain."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from safeshift.adapting.cache import Cache
 from safeshift.adapting.listing import MISSING, Listing
 from safeshift.adapting.model import Model
 from safeshift.data.domain import Domain
+from safeshift.data.row_keys import (
+    copies_per_image,
+    disturbed_keys,
+    name_key,
+    open_disturbed,
+    open_names,
+)
 from safeshift.errors import SafeshiftError
 from safeshift.image_cache import ImageCache, named
+from safeshift.models.embed import add_names
+from safeshift.models.text import has_text_model
 from safeshift.progress import say
 
 ROWS_AT_ONCE = 64
@@ -36,8 +47,9 @@ class Reader:
         self.backbone, sha256 = None, None
         if model.model.frozen:
             self.backbone, sha256 = model.frozen_backbone(device)
+        reading = model.model, 3, model.interpolation
         self.cache = ImageCache(
-            cache.lasting, model.model, 3, model.interpolation, sha256, cache.scratch
+            cache.lasting, *reading, sha256, cache.scratch, model.all_views_sha256
         )
 
     def decode(self, name: str, listing: Listing, skip_broken: bool) -> Listing:
@@ -64,3 +76,21 @@ class Reader:
         if self.backbone:
             self.cache.embed(name, digests, self.backbone)
         return Site(listing, Domain(name, self.cache.store.open(digests), listing.patients))
+
+    def with_disturbed_copies(self, site: Site) -> Domain:
+        assert self.backbone
+        images, cache = site.listing.images, self.cache
+        keys = disturbed_keys(images["digest"].tolist(), copies_per_image(len(images)))
+        cache.store.discard_damaged(keys)
+        lacking = images.iloc[[keys[key] for group in cache.store.missing(keys) for key in group]]
+        files = dict(zip(lacking["digest"], lacking["path"], strict=True))
+        cache.decode(site.domain.name, files, cache.pixels, torch.get_num_threads())
+        cache.embed(f"disturbed copies of {site.domain.name}", keys, self.backbone)
+        return replace(site.domain, disturbed=open_disturbed(cache.store, keys))
+
+    def embed_names(self, names: list[str], weights: dict[str, Path]) -> NDArray[np.float32] | None:
+        if not ((backbone := self.cache.model.text_backbone) and has_text_model(weights[backbone])):
+            return None
+        self.cache.store.discard_damaged(set(map(name_key, names)))
+        add_names(names, self.cache.store, backbone, weights[backbone])
+        return open_names(self.cache.store, names)

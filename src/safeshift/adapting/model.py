@@ -25,6 +25,7 @@ from safeshift.models.backbones import Backbone, moved
 from safeshift.models.embed import for_inference, frozen_backbone
 from safeshift.models.graph import Graph
 from safeshift.models.loader import Loader
+from safeshift.models.views import views_of
 from safeshift.specs import ModelSettings
 from safeshift.training.checkpoint import save_tensors, under
 from safeshift.training.device import precision_of
@@ -53,6 +54,8 @@ class Model:
     findings: list[str] = field(default_factory=list)  # or these, with a pair for each
     heads: list[dict[str, Head]] = field(default_factory=list)  # "adapted" and "unadapted"
     mixed_precision: bool = False  # in a trained backbone
+    unused_views: list[str] = field(default_factory=list)  # which are not computed
+    all_views_sha256: str | None = None  # of the backbones, before any was dropped
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
     def keep(self, prefix: str, state: dict[str, Tensor]) -> None:
@@ -61,18 +64,31 @@ class Model:
         }
 
     def backbone(self, prefix: str) -> Backbone:
-        backbone = frozen_backbone(replace(self.model, pretrained=False))
+        backbone = frozen_backbone(replace(self.model, pretrained=False), unused=self.unused_views)
         backbone.load_state_dict(under(prefix, self.tensors))
         backbone.mean, backbone.std = self.tensors["input/mean"], self.tensors["input/std"]
         return backbone.eval()
 
     def frozen_backbone(self, device: torch.device) -> tuple[Backbone, str]:
         """The one that all heads share, and a hash of its numbers."""
-        digest = hashlib.sha256()
+        return for_inference(self.backbone("backbone/"), device), self.backbone_digest()
+
+    def backbone_digest(self) -> str:
+        digest = hashlib.sha256("".join(self.unused_views).encode())
         for name in sorted(self.tensors):
             if name.startswith(("backbone/", "input/")):
-                digest.update(self.tensors[name].numpy().tobytes())
-        return for_inference(self.backbone("backbone/"), device), digest.hexdigest()
+                digest.update(self.tensors[name].numpy().data)
+        return digest.hexdigest()
+
+    def drop_views_but(self, used: set[str]) -> None:
+        """A backbone that has no view left is not even stored."""
+        if not (unused := [view.name for view in views_of(self.model) if view.name not in used]):
+            return
+        self.all_views_sha256, self.unused_views = self.backbone_digest(), unused
+        needed = {view.backbone for view in views_of(self.model) if view.name in used}
+        idle = [at for at, name in enumerate(self.model.backbones) if name not in needed]
+        prefixes = tuple(f"backbone/body.{at}." for at in idle)
+        self.tensors = {k: v for k, v in self.tensors.items() if not k.startswith(prefixes)}
 
     def features(self, prefix: str, device: torch.device) -> nn.Module:
         """From a domain's rows to what the heads with this prefix read."""
@@ -148,6 +164,6 @@ class Model:
             record["tensors"] = load_file(folder / WEIGHTS)
             if record["format"] == 1:
                 from_format_1(record)
-            return from_json(cls, {part.name: record[part.name] for part in fields(cls)})
+            return from_json(cls, {p.name: record[p.name] for p in fields(cls) if p.name in record})
         except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
             raise SafeshiftError(f"The model in {folder} cannot be read: {error!r}") from error

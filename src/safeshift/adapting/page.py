@@ -23,7 +23,7 @@ CONFIDENT = 0.8
 
 
 def summary(model: Model, outcomes: list[Outcome], answers: pd.DataFrame) -> str:
-    kept = sum(outcome.decision.trust > 0 for outcome in outcomes)
+    kept = sum(outcome.is_kept for outcome in outcomes)
     if not kept:
         return "The adaptation was not kept: the predictions are the unadapted model's."
     extent = outcomes[0].decision.word

@@ -12,8 +12,10 @@ from safeshift.adapting.inputs import Site
 from safeshift.adapting.outputs import NOTES
 from safeshift.data.domain import Domain
 from safeshift.evaluation.metrics import Floats, auroc
+from safeshift.methods.parts.panel import PENALTY
 from safeshift.methods.parts.ridge import FOLDS, for_classes, patient_folds
 from safeshift.models.loader import Loader, Network
+from safeshift.models.views import first_view
 from safeshift.progress import say
 
 SAMPLE = 600  # images of each site
@@ -32,14 +34,15 @@ def compare(domains: list[Domain], loaders: list[Loader], features: Network, see
     rows, patients, sides = [], [], []
     for side, (domain, loader) in enumerate(zip(domains, loaders, strict=True)):
         sample = random.permutation(len(domain))[:SAMPLE]
-        rows.append(loader.outputs(features, sample))
+        rows.append(first_view(loader.model, loader.outputs(features, sample)))
         patients += [f"{side} {name}" for name in domain.patients.iloc[sample]]
         sides += [side] * len(sample)
     x, y = F.normalize(torch.cat(rows).cpu()), torch.tensor(sides)
     is_target, separation = y.numpy() == 1, math.nan
     if y.bincount().min() >= 2 * FOLDS:
         folds = patient_folds(torch.from_numpy(pd.factorize(np.array(patients))[0]), y, seed)
-        separation = auroc(for_classes(x, y, 2, folds).held_out[:, 1].double().numpy(), is_target)
+        held_out = for_classes(x, y, 2, folds, PENALTY).held_out
+        separation = auroc(held_out[:, 1].double().numpy(), is_target)
     return Sites(separation, layout(x.numpy()), is_target)
 
 

@@ -62,9 +62,12 @@ class Problems:
         shares = [np.bincount(y[y != UNKNOWN]) / (y != UNKNOWN).sum() for y in self.labels]
         return [float(share[1]) for share in shares] if self.findings else shares[0].tolist()
 
-    def tasks(self, source: Domain, target: Domain) -> list[Task]:
+    def tasks(
+        self, source: Domain, target: Domain, names: NDArray[np.float32] | None
+    ) -> list[Task]:
+        classes = len(self.classes) or 2
         return [
-            Task(source, y, len(self.classes) or 2, target, [o for o in self.labels if o is not y])
+            Task(source, y, classes, target, [o for o in self.labels if o is not y], names)
             for y in self.labels
         ]
 

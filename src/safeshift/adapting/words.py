@@ -3,7 +3,24 @@
 from dataclasses import dataclass
 
 from safeshift.methods import safe
+from safeshift.methods.parts import checks
 from safeshift.methods.parts.base import Method
+
+DOUBTS = {
+    "source_agreement": "in the source, images that look alike seldom share a label",
+    "images": "the target is small",
+    "agreement": "target images that look alike get different answers from the unadapted model",
+    "final_agreement": "target images that look alike still get different answers once adapted, "
+    "or nearly all get the same one",
+    "stability": "the result depends on whether the site or its mix of classes is first blamed",
+    "fit": "the target's images do not score as their new classes do in the source",
+    "better_fit": "the new answers explain the classifier's scores less well than the old ones",
+}
+VIEWS = {
+    "whole": "the last layer",
+    "centre": "the frame's centre in the last layer",
+    "middle": "the middle layers",
+}
 
 
 @dataclass(frozen=True)
@@ -23,53 +40,54 @@ def decision_of(method: Method, name: str, targets: int) -> Decision:
         return Decision(
             1.0, f"You chose {name}, which is always applied. It has no check against harm."
         )
-    source, (weak, strong) = float(method.source_agreement), safe.SOURCE_AGREEMENT
-    if targets <= safe.TARGET_IMAGES[0]:
+    found = {check: float(value) for check, value in method.checked.items()}
+    trusts = dict(zip(found, checks.trusts(method.checked).tolist(), strict=True))
+    fewest = checks.RANGES["images"][0]
+    if targets <= fewest:
         return Decision(0.0, f"The target's {targets} images are too few to learn anything from.")
-    if source <= weak:
+    if found.get("images", targets) <= fewest:
         return Decision(
             0.0,
-            f"In the source, images that look alike seldom share a label (agreement {source:.2f}, "
-            "where 0 is chance and 1 is always), so look-alikes in the target are no evidence.",
+            f"The target's {targets:,} images are copies or near copies of only "
+            f"{found['images']:.0f}, which are too few to learn anything from.",
         )
-    if (distinct := int(method.distinct_targets)) <= safe.TARGET_IMAGES[0]:
-        return Decision(
-            0.0,
-            f"The target's {targets:,} images are copies or near copies of only {distinct}, which "
-            "are too few to learn anything from.",
-        )
-    target, (low, high) = float(method.target_agreement), safe.TARGET_AGREEMENT
-    if target <= low:
-        return Decision(
-            0.0,
-            "Target images that look alike get the same answer too seldom (agreement "
-            f"{target:.2f} beyond chance; more than {low} is needed). Either the sites differ too "
-            "much for the classifier, or nearly all the images get one answer. Adapting could "
-            "spread mistakes.",
-        )
-    if not method.balance:
-        return Decision(
-            0.0,
-            "The classifier gives one class far more often than the source has it, and not "
-            "decisively. That is likelier a bias from the change of site than the truth, and "
-            "adapting would deepen it.",
-        )
-    doubts = [
-        *["the predictions lean toward one class"] * bool(method.balance < 1),
-        *["the target is small"] * (distinct < safe.TARGET_IMAGES[1]),
-        *["the agreement in the source is modest"] * (source < strong),
-        *["the agreement in the target is modest"] * (target < high),
-    ]
+    if failed := [check for check, trust in trusts.items() if not trust]:
+        check, needed = failed[0], checks.RANGES[failed[0]][0]
+        figure = f"it scores {found[check]:.2f}, where more than {needed} is needed"
+        return Decision(0.0, f"A check failed: {DOUBTS[check]} ({figure}). Adapting could harm.")
     reason = (
-        f"Images that look alike share a label in the source (agreement {source:.2f}, where 0 is "
-        f"chance and 1 is always) and an answer in the target ({target:.2f}). So an image's "
-        "look-alikes were allowed to overturn close calls."
+        "Images that look alike share a label in the source (agreement "
+        f"{found['source_agreement']:.2f}, where 0 is chance and 1 is always) and, once adapted, "
+        "an answer in the target. So an image's look-alikes were allowed to overturn close calls."
     )
-    if method.share_trust:
-        reason += " Classes that seem absent were made less likely, but not for later images."
-    if doubts:
-        reason += f" Their say was cut to {float(method.trust):.0%}: {' and '.join(doubts)}."
+    if method.setup.classes > 2:
+        reason += " The site's bias toward some classes was removed, and its own examples learned."
+    if method.setup.classes > 2 and method.site.coverage < 1:
+        reason += " Some classes seem scarce or absent, so later images are corrected with caution."
+    if doubts := [DOUBTS[check] for check, trust in trusts.items() if trust < 1]:
+        reason += f" All this was cut to {float(method.trust):.0%}, since to some degree "
+        reason += "; ".join(doubts) + "."
     return Decision(float(method.trust), reason)
+
+
+def evidence_in_words(method: Method) -> str:
+    """Empty where there was nothing to weigh."""
+    if not isinstance(method, safe.Safe) or len(method.panel.views) == 1:
+        return ""
+    panel, names = method.panel, method.panel.names
+    shares = [
+        f"{share:.0%} to {VIEWS[view.kind]} of {view.backbone}"
+        for view, share in zip(panel.views, panel.shares.tolist(), strict=True)
+        if share
+    ]
+    words = f"Held-out source images gave {', '.join(shares)}."
+    if len(names.accuracy):
+        use = "were used" if len(names.say) else "were not used"
+        words += (
+            f" The class names {use}: alone they score {float(names.accuracy):z.2f} on the "
+            "source, where 0 is chance and 1 is always right."
+        )
+    return words
 
 
 def distance_in_words(auroc: float) -> str:

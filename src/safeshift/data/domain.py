@@ -3,9 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from safeshift.data.store import Indices, Rows, take
+
+
+@dataclass(frozen=True, eq=False)
+class Disturbed:
+    """The features of some of a domain's images, as another site might have taken them."""
+
+    rows: Rows
+    originals: Indices  # each one's image
+
+    def of(self, indices: Indices) -> "Disturbed":
+        originals = pd.Index(indices).get_indexer(self.originals)
+        return Disturbed(take(self.rows, np.flatnonzero(originals >= 0)), originals[originals >= 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,12 +29,14 @@ class Domain:
     name: str
     rows: Rows
     patients: pd.Series
+    disturbed: Disturbed | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def subset(self, indices: Indices) -> "Domain":
-        return Domain(self.name, take(self.rows, indices), self.patients.iloc[indices])
+        disturbed = self.disturbed and self.disturbed.of(indices)
+        return Domain(self.name, take(self.rows, indices), self.patients.iloc[indices], disturbed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +48,7 @@ class Task:
     classes: int  # a finding has two
     target: Domain | None
     other_findings: Sequence[Indices] = ()  # of the source
+    names: NDArray[np.float32] | None = None  # each class's, from a text model
 
     def subset(self, indices: Indices) -> "Task":
         """With only these of the source's images."""

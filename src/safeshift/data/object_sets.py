@@ -37,6 +37,7 @@ OFFICE_REST = names("""
     mobile_phone paper_notebook pen phone printer punchers ring_binder ruler scissors speaker
     stapler tape_dispenser trash_can""")
 IMAGECLEF = names("aeroplane bike bird boat bottle bus car dog horse monitor motorbike people")
+BLOOD_CELLS = names("eosinophil lymphocyte monocyte neutrophil")
 OFFICE_HOME = names("""
     alarm_clock backpack batteries bed bike bottle bucket calculator calendar candles chair
     clipboards computer couch curtains desk_lamp drill eraser exit_sign fan file_cabinet flipflops
@@ -95,6 +96,15 @@ REAL_SETS = (
         OFFICE_HOME[:25],
         ("[Oo]ffice*[Hh]ome*",),
         "Run `safeshift download office_home`.",
+    ),
+    ObjectSet(
+        "wbc",
+        "white blood cells",
+        {"pbc_barcelona": (), "bccd": (), "jtsc_jiangxi": (), "cellavision_blog": ()},
+        BLOOD_CELLS,
+        BLOOD_CELLS[:2],
+        (),
+        "It is put together from four sources: see docs/data.md.",
     ),
 )
 OBJECT_SETS = {found.name: found for found in (*REAL_SETS, DIGITS)}

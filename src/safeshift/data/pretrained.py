@@ -1,5 +1,6 @@
 """A pretrained backbone's weights, and how it wants images resized."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from safeshift.data.cohort import CACHE
@@ -14,12 +15,19 @@ def weights_path(backbone: str) -> Path:
     return CACHE / "backbones" / f"{backbone}.safetensors"
 
 
-def require_weights(backbone: str, sha256: str | None) -> None:
+def weights_digest(model: ModelSettings, digest: Callable[[Path], str] = file_digest) -> str | None:
+    """Of all the backbones together. None until every file is here."""
+    paths = [weights_path(name).resolve() for name in model.backbones]
+    if not (model.pretrained and all(path.exists() for path in paths)):
+        return None
+    return "+".join(map(digest, paths))
+
+
+def require_weights(model: ModelSettings, sha256: str | None) -> None:
     """A job can wait for days. Other weights must not store a result under these ones' key."""
-    if sha256 and file_digest(weights_path(backbone)) != sha256:
-        raise SafeshiftError(
-            f"{weights_path(backbone)} is not the file that this job was planned with. Run again."
-        )
+    if sha256 and weights_digest(model) != sha256:
+        files = " or ".join(str(weights_path(name)) for name in model.backbones)
+        raise SafeshiftError(f"{files} is not the file that this job was planned with. Run again.")
 
 
 def trained_interpolation(model: ModelSettings) -> str:

@@ -25,6 +25,7 @@ class Protocol:
 PROTOCOLS = {
     "partial": Protocol("whole", "shared"),
     "closed": Protocol("whole", "whole"),
+    "random_classes": Protocol("whole", "random_classes"),
     "skewed": Protocol("whole", "skewed"),
     "one_class": Protocol("whole", "one_class"),
     "twenty_images": Protocol("whole", "twenty_images"),
@@ -32,6 +33,7 @@ PROTOCOLS = {
     "unknown_classes": Protocol("known", "open"),
     "later_images": Protocol("whole", "shared", scored="other_classes", trained_as="partial"),
 }
+RANDOM_SHARE = 0.4  # of the classes, that a target of random classes keeps
 RAREST_SHARE = 1 / 50  # of its images, that the rarest class of a skewed target keeps
 KNOWN_SHARE = 2 / 3  # of the classes, that a source keeps when the target has more
 
@@ -65,6 +67,7 @@ def views(images: pd.DataFrame, classes: int, shared: list[int]) -> dict[str, Vi
         "other_classes": ~np.isin(y, shared),
         "skewed": place_in_class < (share * np.bincount(y, minlength=classes))[y],
         "one_class": y == random.integers(classes),
+        "random_classes": np.isin(y, random.permutation(classes)[: round(RANDOM_SHARE * classes)]),
         "twenty_images": order < 20,
         "half": ~other_half,
         "other_half": other_half,

@@ -91,12 +91,17 @@ def checksum(row: NDArray[Any]) -> str:
 
 
 class RowStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *also_read: Path) -> None:
+        self.folder, self.folders = folder, (folder, *also_read)
 
     def shards(self) -> list[Shard]:
         # Not the rows' file alone, which another process may be about to list.
-        files = [*self.folder.glob("shard-*.txt"), *self.folder.glob("shard-*.seal")]
+        files = [
+            path
+            for at in self.folders
+            for end in ("txt", "seal")
+            for path in at.glob(f"shard-*.{end}")
+        ]
         return [Shard(path) for path in sorted({path.with_suffix("") for path in files})]
 
     def locations(self) -> Locations:

@@ -19,6 +19,10 @@ class Calibration:
     def probabilities(self, logits: Floats) -> Floats:
         return softmax(self.scale * logits + self.offsets, 1)
 
+    def probability_at(self, log_odds: float) -> float:
+        """Of the second of two classes."""
+        return float(self.probabilities(np.array([[0.0, log_odds]]))[0, 1])
+
 
 def calibrate(logits: Floats, labels: NDArray[np.int64], fits_offset: bool) -> Calibration:
     """Temperature scaling; with `fits_offset`, Platt's for two classes."""

@@ -22,6 +22,7 @@ from safeshift.evaluation import metrics
 from safeshift.evaluation.bootstrap import PatientBootstrap
 from safeshift.evaluation.calibration import calibrate
 from safeshift.evaluation.metrics import Floats
+from safeshift.evaluation.thresholds import Spread, carried, log_odds
 from safeshift.files import file_digest, from_json
 from safeshift.run_folder import FORMAT, Inputs, RunFolder, RunSpec
 from safeshift.specs import EvaluationSettings
@@ -42,22 +43,34 @@ class Scorer:
         predictions, record = run.predictions(self.target, unadapted), run.read_record()
         rows, logits, y = labelled(predictions, self.labels)
         spec = from_json(RunSpec, record["spec"])
+        if self.metric == "auroc":
+            spread = None if unadapted else from_json(Spread, record.get("target_spread"))
+            found = self.auroc(run, spec, rows, logits, y, spread)
+        else:
+            found = self.accuracy(run, spec, logits, y)
         return {
             "format": FORMAT,
             "images": len(rows),
-            **without_nan(getattr(self, self.metric)(run, spec, rows, logits, y)),
+            **without_nan(found),
             "curve": pd.read_csv(run.curve).to_dict("list"),
             "predictions_sha256": file_digest(predictions),
             "run": record,
         }
 
     def auroc(
-        self, run: RunFolder, spec: RunSpec, rows: Indices, logits: Floats, y: Indices
+        self,
+        run: RunFolder,
+        spec: RunSpec,
+        rows: Indices,
+        logits: Floats,
+        y: Indices,
+        target: Spread | None,
     ) -> dict[str, Any]:
         _, logits_s, y_s = labelled(run.source_predictions, spec.source_labels)
-        z, z_s = logits[:, 1] - logits[:, 0], logits_s[:, 1] - logits_s[:, 0]
+        z, z_s = log_odds(logits), log_odds(logits_s)
         p, positive = softmax(logits, 1)[:, 1], y == 1
         threshold = metrics.threshold_for(self.settings.sensitivity, z_s, y_s == 1)
+        threshold = carried(threshold, logits_s, target)
         sensitivity, specificity = metrics.sensitivity_specificity(z, positive, threshold)
         calibrated_ece = math.nan
         if len(set(y_s)) == 2:
@@ -77,9 +90,7 @@ class Scorer:
             "replicates": self.bootstrap.aurocs(z, positive, rows).round(6).tolist(),
         }
 
-    def accuracy(
-        self, run: RunFolder, spec: RunSpec, rows: Indices, logits: Floats, y: Indices
-    ) -> dict[str, Any]:
+    def accuracy(self, run: RunFolder, spec: RunSpec, logits: Floats, y: Indices) -> dict[str, Any]:
         correct = logits.argmax(1) == y
         is_adapted_on = spec.target and spec.target.key == self.target.key
         return {

@@ -1,62 +1,27 @@
-"""safe: a linear classifier whose close calls the target may overturn. See docs/safe.md."""
+"""safe: a classifier on several views, which the target may correct. See docs/safe.md."""
+
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from safeshift.methods.parts import neighbours, ridge
+from safeshift.methods.parts import checks, neighbours
+from safeshift.methods.parts import self_training as st
 from safeshift.methods.parts.base import Batch, Setup, Terms
-from safeshift.methods.parts.copies import copies, copy_radius
-from safeshift.methods.parts.fitted import Evidence, Fitted
+from safeshift.methods.parts.copies import copies
+from safeshift.methods.parts.fitted import Buffers, Evidence, Fitted, sample
+from safeshift.methods.parts.losses import class_sums
+from safeshift.methods.parts.panel import Panel
+from safeshift.methods.parts.space import Space
+from safeshift.models.views import View
 
 NEIGHBOURS = 20
-VOTE = 0.25  # the largest lead in score that unanimous neighbours overturn
-SHARE_WEIGHT = 0.06  # of the log ratio of the target's class shares to the source's
-ROUNDS = 10
-SHRINKAGE = 0.9
-# Trust starts at the first value and is full at the second.
-TARGET_IMAGES = 20, 100  # not counting copies
-SOURCE_AGREEMENT = 0.2, 0.5  # kappa of the labels of nearest neighbours
-TARGET_AGREEMENT = 0.7, 0.8  # kappa of the predictions for the nearest three
-WIDE_AGREEMENT = 0.75, 0.85  # the same for the nearest ten, which the class shares need as well
-EXCESS = 0.25, 0.1  # how far a class's share of the predictions exceeds its share of the source
-DECISIVENESS = 2.5, 3.5  # which excuses that excess
-SAME_IMAGE = 0.9999  # similarity, allowing for rounding
+EMPTINESS = 0.15, 0.05  # of a target whose correction holds for no later image, and for all
+LATER_VOTE = 0.7  # of the usual weight
 MOST_KEPT = 20_000  # target images; the others are answered from these, as new images are
-MOST_PROBED = 5_000  # source images
-
-
-def trust_between(value: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
-    return ((value - low) / (high - low)).nan_to_num().clamp(0, 1)
-
-
-def decisiveness(scores: Tensor) -> Tensor:
-    """The best class's typical lead, against the scatter of the others. Two classes have none."""
-    if scores.shape[1] == 2:
-        return scores.new_zeros(())
-    ranked = scores.sort(1, descending=True).values
-    return (ranked[:, 0] - ranked[:, 1]).median() / ranked[:, 1:].std(1).median().clamp_min(1e-12)
-
-
-def balance_trust(scores: Tensor, predicted: Tensor, source_shares: Tensor) -> Tensor:
-    """Predictions that pile up on one class without being decisive are bias, not prevalence."""
-    shares = torch.bincount(predicted, minlength=len(source_shares)) / len(scores)
-    is_spread = trust_between((shares - source_shares).max(), *EXCESS)
-    return is_spread.maximum(trust_between(decisiveness(scores), *DECISIVENESS))
-
-
-def sample(count: int, most: int, seed: int) -> Tensor:
-    return torch.randperm(count, generator=torch.Generator().manual_seed(seed))[:most].sort().values
-
-
-def pseudo_counts(counts: Tensor, source_shares: Tensor) -> Tensor:
-    """The Dirichlet prior around the source's shares that explains the target's counts best."""
-    counts, shares = counts.cpu().double(), source_shares.cpu().double()
-    a = torch.logspace(-2, 3, 41).double()[:, None] * len(shares) * shares
-    evidence = (torch.lgamma(counts + a) - torch.lgamma(a)).sum(1)
-    evidence += torch.lgamma(a.sum(1)) - torch.lgamma(a.sum(1) + counts.sum())
-    return a[evidence.argmax()].to(source_shares)
 
 
 def no_surer_than(lent: Tensor, p: Tensor, p_unadapted: Tensor) -> Tensor:
@@ -69,146 +34,164 @@ def no_surer_than(lent: Tensor, p: Tensor, p_unadapted: Tensor) -> Tensor:
     return p.scatter(1, order, reserved.lerp(ranked, allowed[:, None]))
 
 
-class Safe(Fitted):
-    """score = linear + trust * (0.25 * familiarity * vote + 0.06 * seen * log share ratio)"""
+class Site(Buffers):
+    """What is kept of the target."""
 
-    weight: Tensor
-    bias: Tensor
-    scale: Tensor
-    offsets: Tensor
-    source_agreement: Tensor
-    target_agreement: Tensor
-    distinct_targets: Tensor
-    balance: Tensor
-    trust: Tensor
-    share_trust: Tensor
-    centre: Tensor
-    whitening: Tensor
-    bank: Tensor  # the target's whitened features
-    copy_similarity: Tensor
+    bank: Tensor  # its images' unit rows in the space
     familiar: Tensor
     crowding: Tensor
     agreement: Tensor
+    offset: Tensor
+    bias: Tensor
+    prototypes: Tensor
+    absence: Tensor
+    coverage: Tensor  # 1 if it seems to have had every class
+    later_say: Tensor
     beliefs: Tensor
     unadapted_beliefs: Tensor
-    share_term: Tensor
+
+
+class Safe(Fitted):
+    """score = panel + trust * (0.6 * cosine to prototype + 0.35 * vote + absence - bias)"""
+
+    carries_threshold = True
+
+    trust: Tensor
 
     train_backbone: bool
+    without: Literal[
+        "nothing", "views", "names", "copies", "bias", "prototypes", "votes", "absence", "checks"
+    ] = "nothing"  # for the ablation
 
     def build(self, setup: Setup) -> None:
         self.trains_backbone = self.train_backbone and not setup.frozen
         if not self.trains_backbone:
             self.bottleneck = self.head = nn.Identity()
-        for name, kind in Safe.__annotations__.items():
-            if kind is Tensor:
-                self.register_buffer(name, torch.empty(0))
+        views = setup.views or (View("", "whole", 0, setup.backbone_width),)
+        views = views[:1] if self.without == "views" else views
+        self.terms = st.Terms(**{self.without: 0.0} if hasattr(st.Terms, self.without) else {})
+        self.panel = Panel(views, setup.text_view, setup.classes)
+        self.space, self.site = Space(views), Site()
+        self.checked: dict[str, Tensor] = {}  # as far as the checks got
+        self.register_buffer("trust", torch.zeros(()))
 
     def loss(self, batch: Batch) -> Terms:
         """Source-only's, for a backbone that has to be trained first."""
         return {"classification": F.cross_entropy(self.head(self.features(batch.x_s)), batch.y_s)}
 
+    def used_views(self) -> set[View]:
+        names = self.panel.names
+        read = [names.view] if names.view and len(names.say) else []
+        return {*self.panel.weighted, *self.space.used, *read}
+
+    def passes(self, **found: Tensor) -> bool:
+        self.checked |= found
+        self.trust = checks.trusts(self.checked).prod()
+        return bool(self.trust)
+
     def fit(self, evidence: Evidence) -> Tensor:
-        x_s, y_s, seed = F.normalize(evidence.x_s, out=evidence.x_s), evidence.y_s, evidence.seed
-        folds = ridge.patient_folds(evidence.patients_s, y_s, seed)
-        if self.setup.classes == 2:
-            linear = ridge.for_finding(x_s, y_s, evidence.related_s, folds)
-        else:
-            linear = ridge.for_classes(x_s, y_s, self.setup.classes, folds)
-        self.weight, self.bias = linear.weight, linear.bias
+        panel, classes, self.checked = self.panel, self.setup.classes, {}
+        if self.without == "names":
+            evidence = replace(evidence, names=None)
+        if self.without == "copies":
+            evidence = replace(evidence, originals=evidence.originals[:0])
+        heads = panel.fit_last_layers(evidence)
+        held_out = panel.weigh(heads, evidence)
+        self.passes(source_agreement=self.space.fit(panel.weighted, evidence, classes))
+        # Where look-alikes share no label, it lies in a detail, which middle layers keep. Elsewhere
+        # they would win on the source and fail at the next site.
+        if self.trust < 1 and (middle := panel.fit_middle_layers(evidence)):
+            held_out = panel.weigh(heads | middle, evidence)
         unseen = evidence.unseen_s
-        self.offsets = (torch.bincount(y_s, minlength=self.setup.classes) / len(y_s)).log()
-        self.scale = ridge.calibrate(linear.held_out[unseen], y_s[unseen], self.offsets)
-
-        self.centre, self.whitening = ridge.whitening(x_s, y_s, linear, SHRINKAGE)
-        self.probe(x_s, evidence)
-        self.trust = trust_between(self.source_agreement, *SOURCE_AGREEMENT)
         if self.trust:
-            x_t = self.distinct(evidence.x_t[sample(len(evidence.x_t), MOST_KEPT, seed)])
-            self.distinct_targets = x_s.new_tensor(len(x_t))
-            self.trust *= trust_between(self.distinct_targets, *TARGET_IMAGES)
-        if self.trust:
-            self.adapt(x_t)
+            sums, counts = class_sums(held_out[unseen], evidence.y_s[unseen], classes)
+            class_scores, prior = sums / counts.clamp_min(1), panel.offsets / panel.scale
+            self.adapt(
+                st.Source(class_scores, self.space.class_means, panel.scale, prior), evidence
+            )
         if not self.trust:  # keep nothing that has no use, least of all the target's features
-            self.bank, self.whitening = x_s.new_empty(0), x_s.new_empty(0)
-        return self.logits(linear.held_out[unseen])
+            self.space.forget()
+            self.site.forget()
+        return panel.logits(held_out[unseen])
 
-    def probe(self, x_s: Tensor, evidence: Evidence) -> None:
-        """How far look-alikes share a label in the source, and how alike copies are."""
-        rows = sample(len(x_s), MOST_PROBED, evidence.seed).to(x_s.device)
-        z, y = self.whitened(x_s[rows]), evidence.y_s[rows]
-        self.copy_similarity = (1 - copy_radius(z, y) / 2).clamp_max(SAME_IMAGE)
-        # A backbone puts the images that it was trained on beside their class, whatever that is.
-        unseen = torch.isin(rows, evidence.unseen_s).nonzero()[:, 0]
-        _, closest = neighbours.nearest(z, evidence.patients_s[rows], 1, of=unseen)
-        self.source_agreement = neighbours.agreement_beyond_chance(
-            y[unseen], y[closest]
-        ).nan_to_num()
-
-    def distinct(self, x_t: Tensor) -> Tensor:
-        """One image for each group of copies, which would agree on any answer."""
-        x_t = F.normalize(x_t)
-        groups = copies(self.whitened(x_t), 2 * (1 - self.copy_similarity))
+    def distinct(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """Scores and places, of one image for each group of copies, which agree on anything."""
+        rows = sample(len(evidence.target.rows), MOST_KEPT, evidence.seed)
+        z = evidence.target.outputs(self.space, rows)
+        groups = copies(F.normalize(z), 2 * (1 - self.space.copy_similarity))
         _, firsts = np.unique(groups.cpu().numpy(), return_index=True)
-        return x_t[firsts]
+        return evidence.target.outputs(self.panel, rows[firsts]), z[firsts]
 
-    def adapt(self, x_t: Tensor) -> None:
-        """Mean-field rounds over the target's beliefs and its class shares."""
-        scores, self.bank = x_t @ self.weight + self.bias, self.whitened(x_t)
-        itself, predicted = torch.arange(len(x_t), device=x_t.device), scores.argmax(1)
-        similarities, closest = neighbours.nearest(self.bank, itself, NEIGHBOURS)
-        # Under a shift too large for the classifier, look-alikes get different answers. Votes
-        # would then only spread its bias.
-        self.target_agreement = neighbours.agreement_beyond_chance(
-            predicted, predicted[closest[:, :3]]
-        )
-        self.balance = balance_trust(scores, self.logits(scores).argmax(1), self.offsets.exp())
-        self.trust *= trust_between(self.target_agreement, *TARGET_AGREEMENT) * self.balance
-        if not self.trust:
+    def adapt(self, source: st.Source, evidence: Evidence) -> None:
+        (scores, z), site = self.distinct(evidence), self.site
+        if not self.passes(images=scores.new_tensor(len(z))):
             return
-        wide_agreement = neighbours.agreement_beyond_chance(predicted, predicted[closest[:, :10]])
-        # The shares of two classes cannot be told from a shift of their one score.
-        self.share_trust = trust_between(wide_agreement, *WIDE_AGREEMENT) * (self.setup.classes > 2)
-        self.crowding = similarities.mean(1)
-        self.familiar = neighbours.familiar_range(similarities[:, 0])
-        edges = neighbours.edge_features(similarities, self.crowding[closest])
-        self.agreement = neighbours.fit_agreement(edges, predicted[:, None] == predicted[closest])
-        votes = neighbours.votes(edges, self.agreement)
-        q = self.unadapted_beliefs = self.logits(scores).softmax(1)
-        for _ in range(ROUNDS):
-            # An image is left out of the counts that judge it.
-            support = VOTE * neighbours.tally(q, closest, votes) + self.shares(q, left_out=q)
-            q = self.logits(scores + self.trust * support).softmax(1)
-        self.beliefs, self.share_term = q, self.shares(q, left_out=torch.zeros_like(q[:1]))
+        site.bank, before = F.normalize(z), scores.argmax(1)
+        itself = torch.arange(len(z), device=z.device)
+        similarities, closest = neighbours.nearest(site.bank, itself, NEIGHBOURS)
 
-    def shares(self, q: Tensor, left_out: Tensor) -> Tensor:
-        counts = (q.sum(0) - left_out).relu() + pseudo_counts(q.sum(0), self.offsets.exp())
-        log_ratio = (counts / counts.sum(1, keepdim=True)).log() - self.offsets
-        return self.share_trust * SHARE_WEIGHT * log_ratio
+        def agreement(predicted: Tensor) -> Tensor:
+            return neighbours.agreement_beyond_chance(predicted, predicted[closest[:, :3]])
 
-    def whitened(self, x: Tensor) -> Tensor:
-        return F.normalize((x - self.centre) @ self.whitening)
+        def fit(predicted: Tensor) -> Tensor:
+            return checks.fit(scores, predicted, source.class_scores)
 
-    def logits(self, scores: Tensor) -> Tensor:
-        return self.scale * scores + self.offsets
+        site.crowding = similarities.mean(1)
+        site.familiar = neighbours.familiar_range(similarities[:, 0])
+        edges = neighbours.edge_features(similarities, site.crowding[closest])
+        site.agreement = neighbours.fit_agreement(edges, before[:, None] == before[closest])
+        site.offset = st.offset_beyond_classes(z, source.class_means)
+        votes = neighbours.votes(edges, site.agreement)
+        target = st.Target(scores, F.normalize(z - site.offset), closest, votes)
+        if self.setup.classes == 2:
+            found = other = st.vote_only(source, target, self.terms)
+            self.passes(agreement=agreement(before))  # or votes would only spread a bias
+        else:  # from two opposite guesses: that the mean score is all class shares, and all site
+            guesses = torch.zeros_like(scores[0]), scores.mean(0)
+            found, other = (st.self_train(source, target, self.terms, bias) for bias in guesses)
+        after = found.q.argmax(1)
+        if self.without != "checks":
+            self.passes(
+                final_agreement=agreement(after),
+                stability=(after == other.q.argmax(1)).float().mean(),
+                fit=fit(after),
+                better_fit=fit(after) - fit(before),
+            )
+        site.beliefs, site.bias, site.prototypes = found.q, found.bias, found.prototypes
+        site.absence = found.absence
+        site.coverage = checks.trust_between(st.emptiness(found.q)[0], *EMPTINESS) * (
+            self.setup.classes > 2
+        )
+        site.later_say = LATER_VOTE * checks.trusts({"agreement": agreement(before)})
+        site.unadapted_beliefs = self.panel.logits(scores).softmax(1)
 
     def unadapted(self, x: Tensor) -> Tensor:
-        return self.logits(F.normalize(self.backbone(x)) @ self.weight + self.bias)
+        return self.panel.logits(self.panel(self.backbone(x)))
+
+    def support(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """What the target adds to an image's scores, and the confidence that it can lend."""
+        z, site = self.space(x), self.site
+        similarities, closest = (F.normalize(z) @ site.bank.T).topk(NEIGHBOURS + 1)
+        edges = neighbours.edge_features(similarities, site.crowding[closest])
+        votes = neighbours.votes(edges, site.agreement)
+        correction = F.normalize(z - site.offset) @ site.prototypes.T - site.bias
+        vote = self.terms.votes * neighbours.tally(site.beliefs, closest, votes)
+        # If the target lacked classes, a later image may be of one. It then gets only votes, and
+        # only as far as it is like the stored ones.
+        familiarity = checks.trust_between(similarities[:, :1], *site.familiar)
+        support = torch.where(
+            similarities[:, :1] >= self.space.copy_similarity,
+            correction + vote + site.absence,
+            (correction + vote) * site.coverage
+            + (1 - site.coverage) * site.later_say * familiarity * vote,
+        )
+        lent = neighbours.tally(site.unadapted_beliefs, closest, F.normalize(votes + 1e-6, p=1))
+        return support, lent
 
     def forward(self, x: Tensor) -> Tensor:
-        x = F.normalize(self.backbone(x))
-        scores = x @ self.weight + self.bias
-        if not len(self.bank):
-            return self.logits(scores)
-        similarities, closest = (self.whitened(x) @ self.bank.T).topk(NEIGHBOURS + 1)
-        edges = neighbours.edge_features(similarities, self.crowding[closest])
-        votes = neighbours.votes(edges, self.agreement)
-        # A later image may be of a class that the target lacked. So the class shares bear only on
-        # the images that they were counted from, and votes only on those much like them.
-        is_seen = similarities[:, :1] >= self.copy_similarity
-        familiarity = trust_between(similarities[:, :1], *self.familiar).maximum(is_seen)
-        vote = neighbours.tally(self.beliefs, closest, votes)
-        support = VOTE * familiarity * vote + is_seen * self.share_term
-        p = self.logits(scores + self.trust * support).softmax(1)
-        # Look-alikes can lend the confidence that they had before adapting, and no more.
-        lent = neighbours.tally(self.unadapted_beliefs, closest, F.normalize(votes + 1e-6, p=1))
-        return no_surer_than(lent, p, self.logits(scores).softmax(1)).clamp_min(1e-37).log()
+        panel, x = self.panel, self.backbone(x)
+        if not self.trust:
+            return panel.logits(panel(x))
+        scores, (support, lent) = panel(x), self.support(x)
+        p = panel.logits(scores + self.trust * support).softmax(1)
+        return no_surer_than(lent, p, panel.logits(scores).softmax(1)).clamp_min(1e-37).log()

@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from safeshift.data.pretrained import weights_path
 from safeshift.errors import SafeshiftError
-from safeshift.specs import SMALL_BACKBONE, ModelSettings
+from safeshift.specs import SMALL_BACKBONE, TEXT_TOWERS, ModelSettings
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -54,11 +54,14 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # Outside the compiled part, which would be compiled anew for each layout of its input.
-        images = ((images - self.mean) / self.std).contiguous(memory_format=layout(images.device))
+        images = self.normalised(images)
         if not self.training:
             return self.compute(images)
         with repeatable_attention(images.device):
             return (self.compiled or self.compute)(images)
+
+    def normalised(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=layout(images.device))
 
     def compute(self, images: Tensor) -> Tensor:
         if self.precision == torch.float32:
@@ -101,7 +104,9 @@ def timm_backbone(model: ModelSettings, weights: Path | None) -> Backbone:
     import timm
 
     config = timm.models.get_pretrained_cfg(model.backbone)
-    options: dict[str, Any] = {"num_classes": 0}
+    # The head of a backbone with a text model projects into the space that the two share.
+    meets_text = model.views and model.backbone in TEXT_TOWERS
+    options: dict[str, Any] = {} if meets_text else {"num_classes": 0}
     if config and config.fixed_input_size:
         options["img_size"] = model.crop
     if model.pretrained:
@@ -115,6 +120,8 @@ def timm_backbone(model: ModelSettings, weights: Path | None) -> Backbone:
         problem = f"is damaged, or does not fit {model.backbone}: {str(error)[:300]}"
         raise SafeshiftError(f"{local['file']} {problem}") from error
     statistics = body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
+    if meets_text:
+        return Backbone(body, body.num_classes, *statistics)
     if isinstance(body, timm.models.VisionTransformer) and body.global_pool == "token":
         return TokenBackbone(body, 2 * body.num_features, *statistics)
     return Backbone(body, getattr(body, "head_hidden_size", body.num_features), *statistics)

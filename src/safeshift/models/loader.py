@@ -34,6 +34,9 @@ class Loader:
         self.holds_images = len(rows.shape) == 4
         self.resident: Tensor | None = None
 
+    def over(self, rows: Rows) -> "Loader":
+        return Loader(rows, self.model, self.device)
+
     def keep_on_device_if_it_fits(self) -> None:
         room = RESIDENT_BYTES
         if self.device.type == "cuda":

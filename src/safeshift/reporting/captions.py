@@ -51,7 +51,7 @@ def provenance(results: Results) -> list[str]:
     edited = "; ".join(manifest.changed_settings)
     return [
         *manifest.notes,
-        f"Preset: {manifest.preset}. Backbone: {model.backbone}, {weights}, "
+        f"Preset: {manifest.preset}. Backbone: {' and '.join(model.backbones)}, {weights}, "
         f"{'frozen' if model.frozen else 'trained'}, at {model.crop} px. "
         f"{steps} steps of {batch} images.",
         f"Data: {'; '.join(map(size_of, manifest.fingerprints.values()))}.",

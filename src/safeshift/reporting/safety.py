@@ -7,7 +7,8 @@ import pandas as pd
 from safeshift.reporting.results import Results
 from safeshift.reporting.tables import Table
 
-FIGURES = ["images", "score_pct", "ece"]
+FIGURES = ["images", "score_pct", "ece", "sensitivity", "specificity"]
+BESIDE_BASELINE = FIGURES[2:]
 HARM = 1.0  # points
 NOTES = [
     "A score is accuracy between object domains and AUROC for a finding, in percent. A method's "
@@ -25,23 +26,54 @@ def differences(results: Results) -> pd.DataFrame:
     )
     task = ["set", "problem", "task"]
     means = runs.groupby([*task, "row"], sort=False, as_index=False)[FIGURES].mean()
-    means = means.rename(columns={"row": "method", "score_pct": "score"}).dropna()
+    means = means.rename(columns={"row": "method", "score_pct": "score"}).dropna(subset="score")
     own = means["method"] + "_unadapted"
     means["baseline"] = own.where(own.isin(means["method"]), "source_only")
-    names = {"method": "baseline", "score": "unadapted", "ece": "unadapted_ece"}
+    names = {"method": "baseline", "score": "unadapted"}
+    names |= {figure: f"unadapted_{figure}" for figure in BESIDE_BASELINE}
     baselines = means[[*task, *names]].rename(columns=names)
     frame = means[~means["method"].str.contains("^source_only|_unadapted$")].merge(baselines)
     frame["difference"] = frame["score"] - frame["unadapted"]
     columns = [*task, "images", "method", "baseline", "unadapted", "score", "difference"]
-    return frame.astype({"images": int})[[*columns, "unadapted_ece", "ece"]]
+    columns += [prefix + figure for figure in BESIDE_BASELINE for prefix in ("unadapted_", "")]
+    return frame.astype({"images": int})[columns]
 
 
 def by_task(results: Results) -> Table:
     return Table("Each method beside its baseline, on every task", differences(results), NOTES)
 
 
+def means(results: Results, title: str = "Each method beside its baseline, by set") -> Table:
+    frame, asked = differences(results), 100 * results.manifest.evaluation.sensitivity
+    is_finding = frame["set"] == "findings"
+    hospitals = [" and ".join(sorted(task.split("->"))) for task in frame["task"]]
+    frame = frame.assign(
+        set=frame["set"].mask(is_finding, pd.Series(hospitals, frame.index)),
+        protocol=frame["problem"].mask(is_finding, "findings"),
+        harmed=is_harmed(frame),
+        worst_loss=(-frame["difference"]).clip(lower=0),
+        unadapted_sensitivity_gap=(frame["unadapted_sensitivity"] - asked).abs(),
+        sensitivity_gap=(frame["sensitivity"] - asked).abs(),
+    )
+    at_threshold = [
+        p + name for name in ("sensitivity_gap", "specificity") for p in ("unadapted_", "")
+    ]
+    figures = {"task": "size"} | dict.fromkeys(["unadapted", "score", "difference"], "mean")
+    figures |= {"harmed": "sum", "worst_loss": "max"} | dict.fromkeys(at_threshold, "mean")
+    table = frame.groupby(["set", "protocol", "method"], sort=False, as_index=False).agg(figures)
+    note = (
+        "Means over tasks. For findings, sensitivity_gap is the distance in points between the "
+        f"{asked:g}% asked of the threshold and what it reached at the target."
+    )
+    return Table(title, table.rename(columns={"task": "tasks"}), [note, *NOTES])
+
+
+def is_harmed(tasks: pd.DataFrame) -> pd.Series:
+    return tasks["difference"] < -HARM - 1e-9
+
+
 def harm(tasks: pd.DataFrame) -> dict[str, Any]:
-    harmed = int((tasks["difference"] < -HARM - 1e-9).sum())
+    harmed = int(is_harmed(tasks).sum())
     worst = tasks.loc[tasks["difference"].idxmin()]
     loss = max(0.0, -worst["difference"])
     return {

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from safeshift.methods.parts.base import Method, Setup
 from safeshift.models.backbones import build_backbone, moved
+from safeshift.models.views import views_of
 from safeshift.registry import method_class
-from safeshift.specs import Config
+from safeshift.specs import TEXT_TOWERS, Config
 from safeshift.training.checkpoint import size_buffers
 from safeshift.training.device import precision_of, seed_torch
 
@@ -25,9 +26,9 @@ def build_method(
         precision = precision_of(device, config.training.mixed_precision)
         backbone = build_backbone(model, precision, weights)
         width = backbone.width
-    setup = Setup(
-        backbone, width, model.frozen, classes, model.bottleneck_width, model.hidden_width
-    )
+    views, widths = views_of(model), (model.bottleneck_width, model.hidden_width)
+    text_view = next((view for view in views if view.backbone in TEXT_TOWERS), None)
+    setup = Setup(backbone, width, model.frozen, classes, *widths, views, text_view)
     return moved(method_class(config.method)(setup, **config.options), device)
 
 

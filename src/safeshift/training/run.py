@@ -2,6 +2,7 @@
 
 import platform
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -13,7 +14,8 @@ from safetensors.torch import load_file
 
 from safeshift.data.domain import Task
 from safeshift.data.pretrained import require_weights
-from safeshift.data.store import Indices
+from safeshift.data.row_keys import disturbed_keys, open_disturbed, open_names
+from safeshift.data.store import Indices, RowStore
 from safeshift.files import file_digest, write_json, write_text
 from safeshift.methods.parts.base import Method
 from safeshift.run_folder import FORMAT, Inputs, RunFolder, RunSpec, open_domain
@@ -31,7 +33,12 @@ LIBRARIES = ("safeshift", "torch", "timm", "numpy", "pillow")
 def task_of(spec: RunSpec) -> Task:
     target = open_domain(spec.target).subset(spec.target.split()[0]) if spec.target else None
     others = [labels.read() for labels in spec.related_labels]
-    return Task(open_domain(spec.source), spec.source_labels.read(), spec.classes, target, others)
+    source, store = open_domain(spec.source), RowStore(spec.source.store)
+    if spec.disturbed:
+        keys = disturbed_keys(spec.source.cohort.read()["digest"].tolist(), spec.disturbed)
+        source = replace(source, disturbed=open_disturbed(store, keys))
+    names = open_names(store, spec.class_names)
+    return Task(source, spec.source_labels.read(), spec.classes, target, others, names)
 
 
 def train(
@@ -43,7 +50,7 @@ def train(
 ) -> None:
     """Train, and store the last checkpoint with its predictions for the held-out source."""
     if not spec.model.frozen:
-        require_weights(spec.model.backbone, spec.backbone_sha256)
+        require_weights(spec.model, spec.backbone_sha256)
     trainer, after_step = Trainer(task := task_of(spec), spec, device), None
     if spec.target and spec.training.snapshots and trainer.method.answers_from_loop:
         target, scored = open_domain(spec.target), spec.target.split()[1]
@@ -67,6 +74,7 @@ def train(
         "selection": "last checkpoint",
         "counts": counts,
         "logit_shift": trainer.shift,
+        **({"target_spread": fit.target_spread} if fit.target_spread else {}),
         "weights_sha256": file_digest(run.weights),
         **environment(spec, device),
     }

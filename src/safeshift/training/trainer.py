@@ -12,6 +12,7 @@ from safeshift.data.domain import Task
 from safeshift.data.splits import held_out
 from safeshift.data.store import Indices
 from safeshift.errors import DivergedError, SafeshiftError
+from safeshift.evaluation.thresholds import Spread
 from safeshift.methods.parts.base import Method
 from safeshift.methods.parts.survey import Survey
 from safeshift.specs import Config
@@ -30,6 +31,7 @@ class Fit:
     curve: Curve
     held_out: Indices  # source images, for calibration and thresholds
     held_out_logits: Logits  # from a predictor that did not learn from their patients
+    target_spread: Spread | None  # for a method that carries a finding's threshold
 
 
 class Trainer:
@@ -76,4 +78,7 @@ class Trainer:
         if not logits.isfinite().all():
             raise DivergedError(training.steps, "a prediction")
         predictors = predictors_of(method, self.config.model, self.device, self.shift)
-        return Fit(method, predictors, curve, self.known[rows], shifted(logits, self.shift))
+        spread, target = None, self.task.target
+        if method.carries_threshold and self.task.classes == 2 and target:
+            spread = Spread.of(predictors["adapted"].logits(target).astype(float))
+        return Fit(method, predictors, curve, self.known[rows], shifted(logits, self.shift), spread)

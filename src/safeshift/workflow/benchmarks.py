@@ -152,13 +152,14 @@ def hospitals(params: Params) -> Benchmark:
     )
 
 
-def objects(params: Params, name: str) -> Benchmark:
+def objects(params: Params, name: str, every_pair: bool = False) -> Benchmark:
     """An object set, or the digits that stand in for it. Those always meet the demo's network."""
     params = params.under("demo") if name == DIGITS.name else params
     found = DIGITS if params.preset == "demo" else OBJECT_SETS[name]
     allowed = params.demo_domains if params.preset == "demo" else found.domains
     domains = {domain: found.domain_name(domain) for domain in found.domains if domain in allowed}
-    pairs = [pair for pair in found.tasks if set(pair) <= set(domains)]
+    tasks = dict.fromkeys([*found.tasks, *(permutations(domains, 2) if every_pair else ())])
+    pairs = [pair for pair in tasks if set(pair) <= set(domains)]
     pairs = [pair for pair in pairs if {"all", "->".join(pair)} & set(params.object_tasks)]
     protocol = "closed" if params.closed_set else "partial"
     return Benchmark(

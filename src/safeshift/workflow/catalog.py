@@ -160,14 +160,29 @@ def published_tables(params: Params) -> list[Benchmark]:
 
 def safety(params: Params) -> list[Benchmark]:
     """Every row beside its baseline: on the findings, and under every protocol of every set."""
-    sets = {found.name: found for found in (*listed_sets(params), objects(params, DIGITS.name))}
+    names = [found.name for found in listed_sets(params)]
+    sets = {name: objects(params, name, every_pair=True) for name in (*names, DIGITS.name)}
+
+    object_sets = [found.on(*PROTOCOLS) for found in sets.values()]
 
     def with_baseline(benchmark: Benchmark) -> Benchmark:
         rows = benchmark.listed_rows
         has_own = all(traits(benchmark.method_of(row)).has_unadapted for row in rows)
         return benchmark.of(rows if has_own else plain("source_only") | rows)
 
-    return list(map(with_baseline, [hospitals(params), *(s.on(*PROTOCOLS) for s in sets.values())]))
+    return list(map(with_baseline, [hospitals(params), *object_sets]))
+
+
+def safe_ablation(params: Params) -> list[Benchmark]:
+    def rows(*parts: str) -> Rows:
+        return plain("safe") | {f"without_{part}": ("safe", {"without": part}) for part in parts}
+
+    parts = rows("views", "names", "copies", "bias", "prototypes", "votes", "absence", "checks")
+    sets = [objects(params, found.name, every_pair=True) for found in listed_sets(params)]
+    return [
+        hospitals(params).of(rows("views")),
+        *(found.on("closed", "random_classes").of(parts) for found in sets),
+    ]
 
 
 DCA_ALONE = "source_only", "dca"
@@ -212,7 +227,16 @@ TUNING = Report(
 SAFETY = (
     Report("safety", TABLE, "safety.summary", safety),
     Report("safety_tasks", TABLE, "safety.by_task", safety),
+    Report("safety_sets", TABLE, "safety.means", safety),
 )
+SAFE_ABLATION = Report(
+    "safe_ablation",
+    TABLE,
+    "safety.means",
+    safe_ablation,
+    {"title": "safe, less one part at a time"},
+)
+LISTABLE = (*DCA, *BIFINE, TUNING, *SAFETY, SAFE_ABLATION)
 PAGE = Report("index", (".html",), "page.page")  # the planner fills in what it includes
 STUDIES = {"dca": ["dca"], "bifine": ["bifine"], "everything": ["dca", "bifine"]}
 
@@ -235,8 +259,7 @@ def groups(params: Params) -> dict[str, list[Report]]:
 
 def listed(params: Params) -> list[Report]:
     """The reports that `reports` in params.yaml names."""
-    reports = (*DCA, *BIFINE, TUNING, *SAFETY)
-    choices = {file.removeprefix("reports/"): [r] for r in reports for file in r.files}
+    choices = {file.removeprefix("reports/"): [r] for r in LISTABLE for file in r.files}
     choices |= groups(params)
     found: dict[str, Report] = {}
     for entry in params.reports:
@@ -258,4 +281,4 @@ FOR_DVC = (
     Report("plots/learning_curves", (".csv",), "tracked.learning_curves", tracked),
     Report("plots/reliability", (".csv",), "tracked.reliability", tracked),
 )
-REPORTS = {report.name: report for report in (*DCA, *BIFINE, TUNING, *SAFETY, PAGE, *FOR_DVC)}
+REPORTS = {report.name: report for report in (*LISTABLE, PAGE, *FOR_DVC)}

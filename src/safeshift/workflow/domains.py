@@ -7,7 +7,7 @@ from safeshift.code import Code, code_of
 from safeshift.data.cohort import CACHE, is_intact
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.data.object_sets import OBJECT_DOMAINS
-from safeshift.data.pretrained import remembered_interpolation, weights_path
+from safeshift.data.pretrained import remembered_interpolation, weights_digest, weights_path
 from safeshift.data.sets.registry import Whereabouts
 from safeshift.files import file_digest, from_json, key_of, read_cached_json, read_json, write_json
 from safeshift.image_cache import ImageCache
@@ -62,11 +62,10 @@ class DomainFiles:
     @property
     def cache(self) -> ImageCache:
         """Until the weights are here, their hash is that behind any pulled results."""
-        model, sha256 = self.model, None
-        if model.pretrained and (path := weights_path(model.backbone)).exists():
-            sha256 = digest_of_weights(path.resolve())
-        elif model.pretrained:
-            sha256 = (read_cached_json(self.pulled) or {}).get("backbones", {}).get(model.backbone)
+        model, sha256 = self.model, weights_digest(self.model, digest_of_weights)
+        if model.pretrained and not sha256:
+            pulled = (read_cached_json(self.pulled) or {}).get("backbones", {})
+            sha256 = pulled.get("+".join(model.backbones))
         interpolation = remembered_interpolation(model)
         return ImageCache(self.folder, model, self.data_set.channels, interpolation, sha256)
 
@@ -178,13 +177,16 @@ class DomainFiles:
         return pixels.is_complete(cohort.key) and all(map(is_intact, self.tables))
 
     def backbone_jobs(self) -> list[str]:
-        backbone = self.model.backbone
-        if not self.model.pretrained or weights_path(backbone).exists():
-            return []
-        return self.jobs.ask("backbone", backbone, FetchBackbone({}, backbone))
+        return [
+            job
+            for name in self.model.backbones
+            if self.model.pretrained and not weights_path(name).exists()
+            for job in self.jobs.ask("backbone", name, FetchBackbone({}, name))
+        ]
 
     def embed_jobs(self, needs: list[str]) -> list[str]:
-        request = Embed(code_of("safeshift.models.embed"), self.cache, self.fingerprint_path)
+        code, names = code_of("safeshift.models.embed"), tuple(self.data_set.classes)
+        request = Embed(code, self.cache, self.fingerprint_path, names)
         return self.jobs.ask("embed", f"{self.name}-{key_of(request)}", request, needs)
 
     @cached_property

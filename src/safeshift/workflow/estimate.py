@@ -8,6 +8,7 @@ from itertools import islice
 from safeshift.data.images import decode
 from safeshift.data.labels import binarize
 from safeshift.data.protocols import protocol_of
+from safeshift.data.row_keys import copies_per_image
 from safeshift.errors import SafeshiftError
 from safeshift.files import file_digest, key_of
 from safeshift.workflow import catalog
@@ -94,6 +95,8 @@ def cache_costs(domain: DomainFiles, clock: Stopwatch) -> tuple[float, float]:
                 decode(path, size, domain.data_set.channels)
         seconds += new * (time.perf_counter() - started) / len(sample)
         disk += new * size**2 * domain.data_set.channels
+    if images and domain.model.views and domain.data_set.classes:
+        images += round(images * copies_per_image(images))
     if domain.model.frozen and (new := images - len(domain.cache.store.locations())) > 0:
         width, image_seconds = clock.embedding(domain.model)
         seconds, disk = seconds + new * image_seconds, disk + new * 4 * width

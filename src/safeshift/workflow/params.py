@@ -140,8 +140,15 @@ def check_model(model: ModelSettings, place: str) -> None:
         raise SettingsError(f"{place}.crop: {model.crop} exceeds image_size, {model.image_size}")
     if model.backbone == SMALL_BACKBONE and model.pretrained:
         raise SettingsError(f"{place}.pretrained: the small backbone has no pretrained weights")
-    if not model.backbone.replace(".", "").replace("_", "").replace("-", "").isalnum():
-        raise SettingsError(f"{place}.backbone: {model.backbone!r} is not the name of a timm model")
+    for key, name in [("backbone", model.backbone), *(("beside", name) for name in model.beside)]:
+        if not name.replace(".", "").replace("_", "").replace("-", "").isalnum():
+            raise SettingsError(f"{place}.{key}: {name!r} is not the name of a timm model")
+    if len(set(model.backbones)) < len(model.backbones):
+        raise SettingsError(f"{place}.beside: a backbone is listed twice")
+    if model.beside and not model.views:
+        raise SettingsError(f"{place}.beside: further backbones need views: true")
+    if model.views and not model.frozen:
+        raise SettingsError(f"{place}.views: only frozen backbones have views")
 
 
 def load_params(overrides: Sequence[str] = (), files: Sequence[Path] = ()) -> Params:

@@ -14,6 +14,7 @@ from safeshift.data.cohort import CACHE, Labels
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.data.labels import LabelPolicy
 from safeshift.data.pretrained import require_weights, weights_path
+from safeshift.data.row_keys import copies_per_image, disturbed_keys
 from safeshift.data.sets.registry import Whereabouts
 from safeshift.errors import SafeshiftError
 from safeshift.files import (
@@ -113,15 +114,21 @@ class FetchBackbone(Request):
 class Embed(Request):
     cache: ImageCache
     fingerprint: Path
+    class_names: tuple[str, ...] = ()  # of an object domain
 
     def carry_out(self, machine: Machine) -> None:
         device, model = machine.device, self.cache.model
-        from safeshift.models.embed import for_inference, frozen_backbone
+        from safeshift.models.embed import add_names, for_inference, frozen_backbone
 
-        require_weights(model.backbone, self.cache.backbone_sha256)
+        require_weights(model, self.cache.backbone_sha256)
         cohort = from_json(Fingerprint, read_json(self.fingerprint)).cohort
         backbone = for_inference(frozen_backbone(model), device)
-        self.cache.embed(cohort.domain, cohort.read()["digest"], backbone)
+        self.cache.embed(cohort.domain, digests := cohort.read()["digest"].tolist(), backbone)
+        if model.views and self.class_names:
+            copies = disturbed_keys(digests, copies_per_image(len(digests)))
+            self.cache.embed(f"disturbed copies of {cohort.domain}", copies, backbone)
+            if reader := model.text_backbone:
+                add_names(self.class_names, self.cache.store, reader, weights_path(reader))
         write_text(self.cache.store.receipt(cohort.key), "")
 
 

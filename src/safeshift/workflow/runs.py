@@ -97,6 +97,8 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, list[str]
                 key[-1] == "store" or key not in before
             ):
                 continue
+            case ("spec", "class_names" | "disturbed"):  # they follow from the model and the data
+                continue
             case ("spec", "source_labels" | "related_labels", *_):
                 kind, words = "data", "the source's labels"
             case ("spec", side, "cohort" | "pixels", *_):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from safeshift.data.row_keys import NAME, origin_of
 from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
 from safeshift.files import write_json
@@ -38,7 +39,7 @@ def share(study: Study) -> list[str]:
     for path in files:
         link(path, ARTIFACTS / path)
     for domain in domains:
-        backbones = {domain.model.backbone: domain.backbone_sha256}
+        backbones = {"+".join(domain.model.backbones): domain.backbone_sha256}
         write_json(
             shared_fingerprint(domain.name), replace(domain.fingerprint, backbones=backbones)
         )
@@ -66,7 +67,7 @@ def share_data(domain: DomainFiles) -> None:
     cohort, cache = domain.fingerprint.cohort, domain.cache
     for store in [cache.pixels, *[cache.store] * domain.model.frozen]:
         if (receipt := store.receipt(cohort.key)).exists():
-            share_rows(store, set(cohort.read()["digest"]))
+            share_rows(store, {*cohort.read()["digest"], NAME})
             link(receipt, ARTIFACTS / receipt)
 
 
@@ -74,7 +75,7 @@ def share_rows(store: RowStore, wanted: set[str]) -> None:
     """The cache also keeps images that have since left the data set. Those stay here."""
     locations = store.locations()
     for shard in store.shards():
-        kept = [digest for digest in shard.checksums if digest in wanted]
+        kept = [digest for digest in shard.checksums if origin_of(digest) in wanted]
         if len(kept) == len(shard.checksums):
             for path in (shard.path, shard.listing):
                 link(path, ARTIFACTS / path)

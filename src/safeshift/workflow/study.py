@@ -8,6 +8,7 @@ from pathlib import Path
 from safeshift.code import code_of
 from safeshift.data.cohort import Labels
 from safeshift.data.protocols import protocol_of
+from safeshift.data.row_keys import copies_per_image
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.registry import traits
@@ -109,14 +110,18 @@ class Study:
         splits, others = source.fingerprint.splits, trial.benchmark.other_findings
         others = others if traits(trial.config.method).reads_other_findings else ()
         related = tuple(splits[other].labels for other in others if other != trial.problem)
+        classes, model = len(splits[protocol.source].counts), trial.config.model
+        names = tuple(source.data_set.classes[:classes]) if model.views else ()
         spec = RunSpec(
             **vars(trial.config),
-            classes=len(splits[protocol.source].counts),
+            classes=classes,
             source=source.inputs[protocol.source],
             source_labels=splits[protocol.source].labels,
             target=self.adapted_on(trial) if sees_target(trial) else None,
             related_labels=related,
             backbone_sha256=source.backbone_sha256,
+            class_names=names if model.text_backbone else (),
+            disturbed=copies_per_image(source.fingerprint.images) if names else 0.0,
         )
         run = Run(source.params.preset, protocol.trained_as, spec)
         return self.runs.setdefault(run.name, run)

@@ -12,6 +12,7 @@ from safeshift.data.store import Indices
 from safeshift.methods.parts.schedules import lr_factor
 from safeshift.methods.parts.survey import Survey
 from safeshift.models.layers import Classifier, dense
+from safeshift.models.views import View
 
 Terms = dict[str, Tensor]
 
@@ -24,6 +25,8 @@ class Setup:
     classes: int
     bottleneck_width: int
     hidden_width: int
+    views: tuple[View, ...] = ()  # where each lies in a row of features, if there are several
+    text_view: View | None = None  # the one that class names can be compared with
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Method(nn.Module):
     adapts = True  # False: it sees no target, and one run serves every target
     answers_from_loop = True  # False: from `finish`, and the loop sees the source alone
     reads_other_findings = False  # of the source
+    carries_threshold = False  # True: a finding's threshold follows the target's scores
     decays_lr = True
     uses_adam = False
     crops_target_at_random = True
@@ -117,6 +121,10 @@ class Method(nn.Module):
     def groups(self) -> list[Group]:
         new = [p for name, p in self.named_parameters() if not name.startswith("backbone.")]
         return [Group(list(self.backbone.parameters()), backbone_lr=True), Group(new)]
+
+    def used_views(self) -> set[View]:
+        """Those that its answers depend on, once it is trained."""
+        return set(self.setup.views)
 
     def needs_loop(self) -> bool:
         return True

@@ -6,10 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from safeshift.methods.parts.losses import class_sums
-
 FOLDS = 5
-RIDGE = 5.0  # as a multiple of a row's mean squared distance from the centre
 ROWS_AT_ONCE = 4096
 TWO_CLASS_MARGIN = 0.7  # about what a class's own score exceeds the others by when there are more
 SHARPEST = 20.0  # a source that is separated perfectly would ask for an infinite scale
@@ -22,7 +19,8 @@ class Linear:
     weight: Tensor
     bias: Tensor
     held_out: Tensor  # the source's scores
-    covariance: Tensor
+    # For a finding: every finding's held-out scores, at the spread of this one's, and their labels.
+    pooled: tuple[Tensor, Tensor] | None = None
 
 
 def patient_folds(patients: Tensor, y: Tensor, seed: int) -> Tensor:
@@ -33,74 +31,87 @@ def patient_folds(patients: Tensor, y: Tensor, seed: int) -> Tensor:
     return shuffled[strata[shuffled].argsort(stable=True)].argsort()[patients] % FOLDS
 
 
-def ridge(x: Tensor, targets: Tensor, w: Tensor, folds: Tensor) -> Linear:
-    """Weighted least squares. One pass over x serves the whole fit and every fold's."""
+def ridge(x: Tensor, targets: Tensor, w: Tensor, folds: Tensor, penalty: float) -> Linear:
+    """Weighted least squares. The penalty is a multiple of a row's mean squared distance from the
+    centre."""
     centre, offset = w @ x / w.sum(), w @ targets / w.sum()
+    members = [(folds == fold).nonzero()[:, 0] for fold in range(FOLDS)]
+    solver = by_rows if len(x) < x.shape[1] else by_columns
+    weight, held_out = solver(x, centre, targets - offset, w, members, penalty / w.sum())
+    return Linear(weight, offset - centre @ weight, held_out + offset)
+
+
+def penalised(gram: Tensor, penalty: Tensor) -> Tensor:
+    """Its Cholesky factor. The gram matrix is overwritten."""
+    gram.diagonal().add_(penalty + 1e-8)
+    return torch.linalg.cholesky(gram)
+
+
+def by_columns(
+    x: Tensor, centre: Tensor, targets: Tensor, w: Tensor, folds: list[Tensor], relative: Tensor
+) -> tuple[Tensor, Tensor]:
+    """One pass over x serves the whole fit and every fold's."""
     grams = x.new_zeros(FOLDS, x.shape[1], x.shape[1])
     moments = x.new_zeros(FOLDS, x.shape[1], targets.shape[1])
-    members = [(folds == fold).nonzero()[:, 0].split(ROWS_AT_ONCE) for fold in range(FOLDS)]
-    for gram, moment, chunks in zip(grams, moments, members, strict=True):
-        for rows in chunks:
+    for gram, moment, members in zip(grams, moments, folds, strict=True):
+        for rows in members.split(ROWS_AT_ONCE):
             centred = x[rows] - centre
             weighted = (w[rows, None] * centred).T
             gram += weighted @ centred
-            moment += weighted @ (targets[rows] - offset)
+            moment += weighted @ targets[rows]
     all_gram, all_moment = grams.sum(0), moments.sum(0)
-    penalty = (RIDGE * all_gram.trace() / w.sum() + 1e-8) * torch.eye(x.shape[1], device=x.device)
-
-    def solve(gram: Tensor, moment: Tensor) -> Tensor:
-        return torch.cholesky_solve(moment, torch.linalg.cholesky(gram + penalty))
-
-    held_out = torch.empty_like(targets)
-    for gram, moment, chunks in zip(grams, moments, members, strict=True):
-        weight = solve(all_gram - gram, all_moment - moment)
-        for rows in chunks:
-            held_out[rows] = (x[rows] - centre) @ weight + offset
-    weight = solve(all_gram, all_moment)
-    return Linear(weight, offset - centre @ weight, held_out, all_gram / w.sum())
+    penalty, held_out = relative * all_gram.trace(), torch.empty_like(targets)
+    for gram, moment, members in zip(grams, moments, folds, strict=True):
+        weight = torch.cholesky_solve(all_moment - moment, penalised(all_gram - gram, penalty))
+        for rows in members.split(ROWS_AT_ONCE):
+            held_out[rows] = (x[rows] - centre) @ weight
+    return torch.cholesky_solve(all_moment, penalised(all_gram, penalty)), held_out
 
 
-def for_classes(x: Tensor, y: Tensor, classes: int, folds: Tensor) -> Linear:
+def by_rows(
+    x: Tensor, centre: Tensor, targets: Tensor, w: Tensor, folds: list[Tensor], relative: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The same numbers from the dual, in which one inverse serves every fold."""
+    root = w.sqrt()[:, None]
+    x = root * (x - centre)
+    gram = x @ x.T
+    inverse = torch.cholesky_inverse(penalised(gram, relative * gram.trace()))
+    alpha, held_out = inverse @ (root * targets), targets.clone()
+    for rows in folds:
+        held_out[rows] -= torch.linalg.solve(inverse[rows[:, None], rows], alpha[rows]) / root[rows]
+    return x.T @ alpha, held_out
+
+
+def for_classes(x: Tensor, y: Tensor, classes: int, folds: Tensor, penalty: float) -> Linear:
     """Every class has the same weight in the fit."""
     w = (len(y) / classes / torch.bincount(y, minlength=classes))[y]
-    return ridge(x, F.one_hot(y, classes).to(x.dtype), w, folds)
+    return ridge(x, F.one_hot(y, classes).to(x.dtype), w, folds, penalty)
 
 
-def for_finding(x: Tensor, y: Tensor, related: Tensor, folds: Tensor) -> Linear:
+def for_finding(x: Tensor, y: Tensor, related: Tensor, folds: Tensor, penalty: float) -> Linear:
     """Discriminant analysis, which borrows from the findings whose scores rise with this one's."""
     labels = torch.cat([y[:, None], related], 1)
     labels = labels[:, (labels == 0).any(0) & (labels == 1).any(0)]
     positive, negative = ((labels == value) / (labels == value).sum(0) for value in (1, 0))
-    each = ridge(x, (len(x) * (positive - negative)).to(x.dtype), x.new_ones(len(x)), folds)
+    contrasts = (len(x) * (positive - negative)).to(x.dtype)
+    each = ridge(x, contrasts, x.new_ones(len(x)), folds, penalty)
     spread = each.held_out.std(0).clamp_min(1e-12)
     z = (each.held_out - each.held_out.mean(0)) / spread
     # Five others count for about half as much as the finding itself, and more count no more.
-    mix = (z[:, 0] @ z / len(z)).relu() / max(3, 0.6 * (labels.shape[1] - 1))
-    mix[0] = 1
-    mix = mix / spread
+    mixes = (z.T @ z / len(z)).relu() / max(3, 0.6 * (labels.shape[1] - 1))
+    mix = mixes.fill_diagonal_(1)[0] / spread
     fitted = x @ (each.weight @ mix)
     low, high = fitted[y == 0].mean(), fitted[y == 1].mean()
     scale = TWO_CLASS_MARGIN / (high - low).clamp_min(1e-12) * x.new_tensor([-1, 1])
     weight, bias = (each.weight @ mix)[:, None] * scale, 0.5 - (low + high) / 2 * scale
     held_out = ((each.held_out - each.bias) @ mix)[:, None] * scale + bias
-    return Linear(weight, bias, held_out, each.covariance)
+    every = z @ mixes
+    every = (every / every.std(0).clamp_min(1e-12) * held_out[:, 1].std())[labels >= 0]
+    return Linear(weight, bias, held_out, (torch.stack([-every, every], 1), labels[labels >= 0]))
 
 
 def calibrate(scores: Tensor, y: Tensor, offsets: Tensor) -> Tensor:
     """The scale that makes logits of held-out scores. With no such score it is the smallest."""
-    scales = torch.linspace(0.5, SHARPEST, 40, device=y.device)
+    scales = torch.logspace(-8, 0, 49, base=2, device=y.device) * SHARPEST
     losses = torch.stack([F.cross_entropy(scale * scores + offsets, y) for scale in scales])
     return scales[losses.nan_to_num().argmin()]
-
-
-def whitening(x: Tensor, y: Tensor, linear: Linear, shrinkage: float) -> tuple[Tensor, Tensor]:
-    """The centre, and the map that damps whatever varies within the source's classes."""
-    sums, counts = class_sums(x, y, linear.weight.shape[1])
-    shares = counts / len(x) if len(counts) == 2 else torch.ones_like(counts) / len(counts)
-    means = sums / counts
-    centre = (shares * means).sum(0)
-    within = linear.covariance - (shares * (means - centre)).T @ (means - centre)
-    identity = torch.eye(len(within), device=x.device)
-    level = within.diagonal().mean().clamp_min(1e-3 * linear.covariance.diagonal().mean()) + 1e-12
-    factor = torch.linalg.cholesky((1 - shrinkage) * within / level + shrinkage * identity)
-    return centre, torch.linalg.solve_triangular(factor, identity, upper=False).T
