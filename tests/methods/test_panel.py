@@ -81,7 +81,7 @@ def test_copies_that_change_what_tells_classes_apart_cost_nothing(confused):
     means = WHOLE.of(MEANS).copy()
     means[:confused] = means[0] + 0.3 * means[:confused]  # they differ by a little, such as colour
     source, copies, target = rows(1, {}), rows(2, {}), rows(3, {})
-    recoloured = np.where(Y < confused, np.random.default_rng(0).integers(confused, size=len(Y)), Y)
+    recoloured = np.where(confused > Y, np.random.default_rng(0).integers(confused, size=len(Y)), Y)
     for x, y in (source, Y), (target, Y), (copies, recoloured):
         WHOLE.of(x)[:] += 2 * means[y]
     assert (
