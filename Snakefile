@@ -54,6 +54,13 @@ rule safety:
         files_of(GROUPS["safety"]),
 
 
+rule few_labels:
+    """Accuracy against the number of target labels, for chosen and for random images."""
+    localrule: True
+    input:
+        files_of(GROUPS["few_labels"]),
+
+
 rule everything:
     """Both studies."""
     localrule: True

@@ -5,7 +5,7 @@
 preset: demo # demo, frozen or paper: see `presets` below
 data_root: data/raw # holds one folder for each hospital: docs/data.md
 hospitals: [chexpert, mimic, nih, openi] # every ordered pair is a task
-object_sets: [office31, office_caltech] # of the BiFine study; also imageclef and office_home
+object_sets: [office31, office_caltech] # of the BiFine study; also imageclef, office_home and wbc
 seeds: [0] # tables give the mean over seeds
 
 demo_domains: [mnist, digits, blended] # the demo uses these in place of all the sets

@@ -20,7 +20,9 @@ def test_a_model_of_format_1_answers_its_target_as_it_did(scratch, name):
     write_sites(scratch)
     folder = STORED / "model_format_1" / name
     expected = pd.read_csv(folder / "predictions.csv")
-    pd.testing.assert_frame_equal(predict(folder, "target"), expected, rtol=1e-2, atol=1e-7)
+    pd.testing.assert_frame_equal(
+        predict(folder, "target").drop(columns="review"), expected, rtol=1e-2, atol=1e-7
+    )
 
 
 def test_a_model_of_format_1_sees_a_class_that_its_target_lacked(scratch):

@@ -4,17 +4,34 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from safeshift.errors import SafeshiftError
+from safeshift.errors import DriftError, SafeshiftError
 
 if TYPE_CHECKING:
     from safeshift.adapting.adaptation import Adaptation, adapt
+    from safeshift.adapting.classifier import Classifier, load
     from safeshift.adapting.comparison import Comparison, evaluate
+    from safeshift.adapting.estimator import SafeClassifier
+    from safeshift.adapting.exporting import export
+    from safeshift.adapting.fitting import fit
     from safeshift.adapting.prediction import predict
 
 # Apple's GPU lacks some linear algebra. torch reads this when it is imported.
 os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
-__all__ = ["Adaptation", "Comparison", "SafeshiftError", "adapt", "evaluate", "predict"]
+__all__ = [
+    "Adaptation",
+    "Classifier",
+    "Comparison",
+    "DriftError",
+    "SafeClassifier",
+    "SafeshiftError",
+    "adapt",
+    "evaluate",
+    "export",
+    "fit",
+    "load",
+    "predict",
+]
 
 HOMES = {
     "Adaptation": "adaptation",
@@ -22,6 +39,11 @@ HOMES = {
     "Comparison": "comparison",
     "evaluate": "comparison",
     "predict": "prediction",
+    "fit": "fitting",
+    "Classifier": "classifier",
+    "load": "classifier",
+    "SafeClassifier": "estimator",
+    "export": "exporting",
 }
 
 

@@ -8,3 +8,7 @@ class SafeshiftError(Exception):
 class DivergedError(SafeshiftError):
     def __init__(self, step: int, what: str) -> None:
         super().__init__(f"Training diverged at step {step}: {what} is not finite. Try a lower lr.")
+
+
+class DriftError(SafeshiftError):
+    """A batch does not look like the site that the model was adapted to."""

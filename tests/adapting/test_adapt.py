@@ -19,21 +19,13 @@ from safeshift.adapting.source import Choices, read_source
 
 from support.browser import look_at
 from support.shift import METHODS
-from support.sites import CLASSES, dicom, drawing, save, save_dicom
+from support.sites import CLASSES, dicom, drawing, findings_table, save, save_dicom
 
 pytestmark = pytest.mark.usefixtures("truth")
 
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
-def findings_table():
-    paths = sorted(Path("source").glob("*/*"))
-    table = pd.DataFrame({"path": paths, "patient": [f"p{index // 2}" for index in range(60)]})
-    table["Across"] = [int(path.parent.name != "pillar") for path in paths]
-    table["Upright"] = [int(path.parent.name != "bar") for path in paths]
-    return table.assign(age=np.arange(60) + 20)
 
 
 def test_the_commands_adapt_predict_and_evaluate(truth):

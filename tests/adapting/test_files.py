@@ -19,6 +19,7 @@ from support.sites import drawing, save
 
 pytestmark = pytest.mark.usefixtures("truth")
 FILES = {
+    "to_label.csv",
     "audit.csv",
     "model.json",
     "model.safetensors",

@@ -1,7 +1,6 @@
 """Several views and backbones, from pixels to a saved model."""
 
 import json
-import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from safeshift import SafeshiftError, adapt, predict
+from safeshift import adapt, predict
 from safeshift.adapting import configs
-from safeshift.adapting.cache import cache_folder, fetched, open_cache
+from safeshift.adapting.cache import cache_folder
 from safeshift.data.row_keys import copies_per_image, disturbed_keys
 from safeshift.files import key_of
 from safeshift.models.disturb import disturbed
@@ -25,6 +24,7 @@ from safeshift.models.embed import frozen_backbone
 from safeshift.models.text import in_plain_words
 from safeshift.models.views import views_of
 
+from support.real import fetch_default_backbones, real_data
 from support.shift import FROZEN
 
 MODEL = replace(FROZEN, backbone="test_vit", crop=64, views=True, beside=("test_resnet",))
@@ -108,18 +108,10 @@ def test_a_source_that_was_cached_as_a_target_still_gets_its_copies(offline, mon
 
 
 def test_the_default_backbones_read_real_class_names_and_not_codes(scratch, monkeypatch):
-    office = Path(os.environ.get("SAFESHIFT_REAL_DATA", "absent"), "office31")
-    if not office.is_dir():
-        pytest.skip("SAFESHIFT_REAL_DATA names no folder with office31")
+    office = real_data("office31")
     monkeypatch.setattr(configs, "SIZES", {configs.DEFAULT_BACKBONE: 112})
     monkeypatch.setattr("safeshift.data.row_keys.DISTURBED_IMAGES", 12)
-    monkeypatch.delenv("HF_HUB_OFFLINE")
-    try:
-        with open_cache() as cache:
-            for name in (configs.DEFAULT_BACKBONE, *configs.BESIDE_IT):
-                fetched(name, cache)
-    except SafeshiftError as error:
-        pytest.skip(f"the default backbones cannot be fetched: {error}")
+    fetch_default_backbones(monkeypatch)
     classes = ["back_pack", "bike", "keyboard", "mug"]
     for at, name in enumerate(classes):
         for domain, folder in (

@@ -16,7 +16,7 @@ def reached(**target):
     """By the source's threshold for 90%, and by the carried one."""
     (logits_s, positive_s), (logits, positive) = site(0), site(1, **target)
     threshold = threshold_for(0.9, log_odds(logits_s), positive_s)
-    both = threshold, carried(threshold, logits_s, Spread.of(logits))
+    both = threshold, carried(threshold, Spread.of(logits_s), Spread.of(logits))
     return [(log_odds(logits)[positive] >= value).mean() for value in both]
 
 
@@ -34,4 +34,4 @@ def test_other_patients_leave_the_sensitivity_as_asked(target):
 
 def test_a_threshold_is_never_raised_nor_moved_by_a_few_images():
     for target in site(1, offset=2), site(1, offset=-3, images=20):
-        assert carried(0.3, site(0)[0], Spread.of(target[0])) == 0.3
+        assert carried(0.3, Spread.of(site(0)[0]), Spread.of(target[0])) == 0.3

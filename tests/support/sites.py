@@ -1,6 +1,9 @@
 """Two small sites, as a practitioner has them."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pydicom
 from PIL import Image
 from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, generate_uid
@@ -32,6 +35,14 @@ def write_sites(root):
     for index, (name, label) in enumerate(truth.items()):
         save(drawing(label, 1000 + index, background=73), root / "target" / name)
     return truth
+
+
+def findings_table():
+    paths = sorted(Path("source").glob("*/*"))
+    table = pd.DataFrame({"path": paths, "patient": [f"p{index // 2}" for index in range(60)]})
+    table["Across"] = [int(path.parent.name != "pillar") for path in paths]
+    table["Upright"] = [int(path.parent.name != "bar") for path in paths]
+    return table.assign(age=np.arange(60) + 20)
 
 
 def dicom(pixels, bits=8, kind="MONOCHROME2", **header):

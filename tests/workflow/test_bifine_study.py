@@ -150,3 +150,13 @@ def test_the_ablation_of_safe_runs_on_several_views_and_on_disturbed_copies(obje
     assert closed.loc["safe", "unadapted"] == closed.loc["without_copies", "unadapted"] > 50
     (record,) = objects.find("results/frozen/closed/*/safe/*/run.json")[:1]
     assert json.loads(record.read_text())["spec"]["disturbed"] == 4
+
+
+def test_few_labels_draws_accuracy_against_chosen_and_random_labels(objects):
+    objects.configure(object_sets=["office31"], object_tasks=["dslr->webcam"])
+    objects.snakemake("few_labels")
+    table = objects.table("reports/few_labels.csv")
+    assert table["labels"].tolist() == [0, 10, 20, 25, 40, 50]
+    assert table["chosen"].iloc[0] == table["random"].iloc[0]
+    assert table["chosen"].iloc[-1] >= table["chosen"].iloc[0] > 50
+    assert Image.open(objects / "reports/few_labels_curves.png").width > 500

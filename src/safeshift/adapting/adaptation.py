@@ -2,40 +2,47 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from safeshift.adapting import page, sites
-from safeshift.adapting.audit import audit_sample, audit_size
-from safeshift.adapting.cache import open_cache, pretrained_weights
+from safeshift.adapting.answers import Answerer, was_fitted_on
+from safeshift.adapting.audit import audit_rows, audit_size, to_fill_in
+from safeshift.adapting.cache import open_cache
 from safeshift.adapting.cells import write_table
-from safeshift.adapting.configs import Configs
-from safeshift.adapting.duplicates import held_together
-from safeshift.adapting.heads import add_heads
-from safeshift.adapting.inputs import Reader
+from safeshift.adapting.configs import Training
+from safeshift.adapting.heads import Outcome, adapt_head
+from safeshift.adapting.inputs import Reader, Site
+from safeshift.adapting.label_page import label_page
+from safeshift.adapting.labels import NONE, Given, Labelling, read_labels, with_labels
+from safeshift.adapting.learning import USUAL_SENSITIVITY, Learner, listed, require_in_range
 from safeshift.adapting.listing import list_images
 from safeshift.adapting.model import Model
 from safeshift.adapting.outputs import (
     AUDIT,
     FILES,
+    FILLED_IN,
+    LABEL_PAGE,
     NOTES,
     PREDICTIONS,
+    RECORD,
     REPORT,
+    TO_LABEL,
+    digests_as_written,
     publish,
     refuse_an_earlier_result,
     refuse_to_replace,
     staging_in,
 )
-from safeshift.adapting.source import Choices, in_words, problems_of, read_source
-from safeshift.data.pretrained import trained_interpolation
+from safeshift.adapting.source import Choices
+from safeshift.adapting.watch import set_watch
 from safeshift.errors import SafeshiftError
-from safeshift.files import as_path, file_digest, write_text, writing_errors
-from safeshift.models.embed import frozen_backbone
-from safeshift.models.loader import Loader
+from safeshift.files import as_path, read_cached_json, write_text, writing_errors
 from safeshift.progress import say
-from safeshift.specs import ModelSettings
 from safeshift.training.device import borrowed_device
 
 
@@ -53,13 +60,15 @@ def adapt(
     target: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
+    labels: str | os.PathLike[str] | None = None,
     method: str = "safe",
     backbone: str | None = None,
     weights: str | os.PathLike[str] | None = None,
+    image_size: int | None = None,
     finetune: bool = False,
     steps: int | None = None,
     seed: int = 0,
-    sensitivity: float = 0.8,
+    sensitivity: float | None = None,
     findings: Sequence[str] = (),
     classes: Sequence[str] = (),
     label_column: str | None = None,
@@ -75,88 +84,131 @@ def adapt(
     """
     folder, origins = as_path(out, "out"), [as_path(source, "source"), as_path(target, "target")]
     given = None if weights is None else as_path(weights, "weights")
-    if not 0 < sensitivity <= 1:
-        raise SafeshiftError(f"The sensitivity must be above 0 and at most 1, not {sensitivity}.")
-    refuse_to_replace([folder / name for name in FILES], filter(None, [*origins, given]))
+    labelled = None if labels is None else as_path(labels, "labels")
+    require_in_range(sensitivity, seed)
+    outputs = [folder / name for name in FILES]
+    refuse_to_replace(outputs, filter(None, [*origins, given, origins[0] / RECORD]))
+    refuse_to_replace([o for o in outputs if o.name not in FILLED_IN], filter(None, [labelled]))
     choices = Choices(listed(findings), listed(classes), label_column, patient_column, class_depth)
+    training = Training(method.lower(), backbone, given, image_size, finetune, steps)
     with staging_in(folder) as staging, open_cache() as cache, borrowed_device() as device:
         refuse_an_earlier_result(folder, overwrite)
-        configs = Configs(method, backbone, bool(given), finetune, steps, seed)
-        source_listing, labels = read_source(origins[0], choices)
-        problems_of(source_listing, labels)
-        target_listing = list_images(origins[1])
-        pretrained = pretrained_weights(configs.model, given, cache)
-        model = untrained_model(configs.model, pretrained)
+        learner = None if is_a_model(origins[0]) else Learner(origins[0], choices, training, seed)
+        listing = list_images(origins[1])
+        if learner:
+            learner.decode(cache, device, skip_broken)
+            model, reader = learner.model, learner.reader
+        else:
+            model = fitted_model(origins[0], choices, training, sensitivity)
+            reader = Reader(model, device, cache)
+        listing = reader.decode("the target", listing, skip_broken)
+        known = read_labels(labelled, model, listing) if labelled else NONE
+        if learner:
+            learner.embed()
+        say(f"Adapting to {listing.size_in_words()}.")
+        site, outcomes, shared = reader.open("the target", listing), [], None
+        if learner:
+            shared = sites.report_overlap(learner.site, site)
+            joint = None if learner.is_safe else site.domain
+            outcomes = learner.learn(joint, sensitivity or USUAL_SENSITIVITY)
 
-        reader = Reader(model, device, cache)
-        source_listing = reader.decode("the source", source_listing, skip_broken)
-        target_listing = reader.decode("the target", target_listing, skip_broken)
-        problems = problems_of(source_listing, labels)  # a class may have lost its only images
-        model.classes, model.findings = problems.classes, problems.findings
-        say("\n".join([in_words(source_listing, problems), *labels.notes]))
-        say(f"Adapting to {target_listing.size_in_words()}.")
-        source_site = reader.open("the source", source_listing)
-        target_site = reader.open("the target", target_listing)
-        shared = sites.report_overlap(source_site, target_site)
-        source_domain, names = source_site.domain, None
-        if model.classes and model.model.views:
-            source_domain = reader.with_disturbed_copies(source_site)
-            names = reader.embed_names(model.classes, pretrained)
-        loaders = [
-            Loader(site.domain.rows, model.model, device) for site in (source_site, target_site)
-        ]
-        labelled, on_copies = held_together(source_domain, loaders[0], problems.labels)
-        for note in on_copies:
-            say(note)
-        by_role = configs.by_role(bool(model.findings), labelled.patients.nunique())
-        outcomes = [
-            add_heads(
-                model, task, by_role, device, pretrained.get(model.model.backbone), sensitivity
-            )
-            for task in problems.tasks(labelled, target_site.domain, names)
-        ]
-        model.drop_views_but({view for outcome in outcomes for view in outcome.views})
-        answers = model.answer(target_listing.images["name"], target_site.domain, device)
-        # The unadapted backbone's, since an adapted one would hide how far the sites differ.
-        features = model.features(model.heads[0]["unadapted"].tensors, device)
-        compared = sites.compare([source_site.domain, target_site.domain], loaders, features, seed)
-
-        shares = problems.shares
-        audit = audit_sample(model, target_listing, audit_size(model, answers, shares), seed)
-        facts = {
-            "method": configs.row,
-            "seed": seed,
-            "sensitivity": sensitivity,
-            "source_images": len(source_listing.images),
-            "target_images": len(answers),
-            "source_shares": shares,
-            "left_out": len(source_listing.left_out) + len(target_listing.left_out),
-            "same_images": int(shared["same_image"].sum()),
-            "same_patients": shared["patient"][shared["same_patient"]].nunique(),
-            "audit_images": len(audit),
-        }
-        told = facts | {"source_notes": [*labels.notes, *on_copies]}
-        shown = target_listing if show_images else None
-        write_table(staging / PREDICTIONS, answers)
-        write_table(staging / AUDIT, audit)
-        write_table(staging / NOTES, sites.notes(source_site, target_site, shared))
-        write_text(staging / REPORT, page.render(model, outcomes, answers, compared, told, shown))
-        trust = [outcome.decision.trust for outcome in outcomes]
-        model.save(staging, facts | {"trust": trust, "audit_sha256": file_digest(staging / AUDIT)})
+        visit = Visit(Answerer(model, device), site, outcomes, known, seed)
+        listings, compared = {"target": listing}, None
+        facts = visit.write_tables(staging, show_images)
+        if learner and shared is not None:
+            listings = {"source": learner.listing} | listings
+            compared = sites.compare([learner.site.domain, site.domain], visit.answerer, seed)
+            facts["same_images"] = int(shared["same_image"].sum())
+            facts["same_patients"] = shared["patient"][shared["same_patient"]].nunique()
+        facts["left_out"] = sum(len(found.left_out) for found in listings.values())
+        write_table(staging / NOTES, sites.notes(listings, shared))
+        told = model, visit.outcomes, visit.answers
+        write_text(
+            staging / REPORT, page.report(*told, compared, facts, listing if show_images else None)
+        )
+        model.save(staging, facts | digests_as_written(staging))
         refuse_an_earlier_result(folder, overwrite)  # again: minutes have passed
         publish(staging, folder)
-    kept = any(outcome.is_kept for outcome in outcomes)
-    return Adaptation(answers, kept, page.summary(model, outcomes, answers), folder / REPORT)
+    kept = any(o.is_kept for o in visit.outcomes) or bool(len(known.rows))
+    return Adaptation(visit.answers, kept, page.summary(*told), folder / REPORT)
 
 
-def listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(map(str, names))
+def is_a_model(origin: Path) -> bool:
+    """And not class folders, beside which an earlier result happens to lie."""
+    if not isinstance(record := read_cached_json(origin / RECORD), dict):
+        return False
+    return bool(record.get("awaits_target")) or not any(p.is_dir() for p in origin.iterdir())
 
 
-def untrained_model(settings: ModelSettings, weights: dict[str, Path]) -> Model:
-    """A backbone that will train is loaded too, so that wrong weights are noticed now."""
-    backbone = frozen_backbone(settings, weights)
-    model = Model(settings, trained_interpolation(settings))
-    model.keep("input/", {"mean": backbone.mean, "std": backbone.std})
-    model.keep("backbone/", backbone.state_dict() if settings.frozen else {})
+def fitted_model(
+    folder: Path, choices: Choices, training: Training, sensitivity: float | None
+) -> Model:
+    model = Model.load(folder)
+    if not (model.awaits_target and model.source):
+        raise SafeshiftError(
+            f"{folder} holds a model that is already adapted. Give its source: the labelled "
+            "images, or a folder that `fit` wrote."
+        )
+    if (
+        training != Training()
+        or any(vars(choices).values())
+        or sensitivity not in (None, model.source.sensitivity)
+    ):
+        raise SafeshiftError(
+            f"The model in {folder} has settled its method, backbone, classes or findings, and "
+            "sensitivity. Leave out those options, or give them to `fit`."
+        )
     return model
+
+
+class Visit:
+    """All that is done at the target, once the source is learned."""
+
+    def __init__(
+        self, answerer: Answerer, site: Site, outcomes: list[Outcome], known: Given, seed: int
+    ) -> None:
+        self.answerer, self.site, self.known, self.seed = answerer, site, known, seed
+        self.model, features = (model := answerer.model), answerer.features(site.domain)
+        assert model.source
+        self.source = model.source
+        if model.awaits_target:
+            outcomes = [adapt_head(answerer, at, features, seed) for at in range(len(model.heads))]
+            model.awaits_target = False
+        self.labelling = Labelling(answerer, site, features, seed)
+        if len(known.rows):
+            said = self.labelling.learn(known, self.source.sensitivity)
+            outcomes = [replace(o, from_labels=s) for o, s in zip(outcomes, said, strict=True)]
+        self.outcomes, self.strange_to_source = outcomes, None
+        if model.watch and (novelty := answerer.novelty(features)) is not None:
+            self.strange_to_source = float((novelty > model.watch.limit).mean())
+        set_watch(answerer, features, seed, is_source=False)
+        self.answers = answerer.table(site.listing.images, features, answerer.novelty(features))
+
+    def write_tables(self, folder: Path, show_images: bool) -> dict[str, Any]:
+        """Return the counts for model.json."""
+        model, listing, known, source = self.model, self.site.listing, self.known, self.source
+        size = audit_size(model, self.answers, source.shares)
+        audit = audit_rows(~was_fitted_on(model, listing.images), size, self.seed)
+        wanted = self.labelling.worth_labelling(known, audit)
+        to_label = to_fill_in(model, listing, np.concatenate([wanted, known.rows]))
+        to_label = with_labels(to_label, model, known)
+        write_table(folder / PREDICTIONS, self.answers)
+        write_table(folder / AUDIT, to_fill_in(model, listing, audit))
+        write_table(folder / TO_LABEL, to_label)
+        if show_images:
+            files = listing.images["path"].iloc[wanted].tolist()
+            write_text(folder / LABEL_PAGE, label_page(model, to_label, files))
+        return {
+            "method": source.method,
+            "seed": self.seed,
+            "sensitivity": source.sensitivity,
+            "source_images": source.images,
+            "target_images": len(self.answers),
+            "source_shares": source.shares,
+            "same_images": 0,
+            "same_patients": 0,
+            "strange_to_source": self.strange_to_source,
+            "audit_images": len(audit),
+            "labelled_images": len(known.rows),
+            "trust": [outcome.decision.trust for outcome in self.outcomes],
+        }

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from safeshift.adapting.listing import Listing
 from safeshift.adapting.model import Model
+from safeshift.data.store import Indices
 
 FEWEST = 200
 POSITIVES_WANTED = 30  # of the rarest finding, or of the rarer of two classes
@@ -26,10 +28,15 @@ def audit_size(model: Model, answers: pd.DataFrame, source_shares: list[float]) 
     return min(max(math.ceil(wanted), FEWEST), len(answers))
 
 
-def audit_sample(model: Model, target: Listing, size: int, seed: int) -> pd.DataFrame:
-    """Without predictions, which would sway the labels. Any first part of it is random too."""
-    rows = np.random.default_rng(seed).permutation(len(target.images))[:size]
-    sample = pd.DataFrame({"path": target.images["name"].to_numpy()[rows]})
+def audit_rows(candidates: NDArray[np.bool_], size: int, seed: int) -> Indices:
+    """Any first part of it is random too, and a later round of labels keeps its order."""
+    order = np.random.default_rng(seed).permutation(len(candidates))
+    return order[candidates[order]][:size]
+
+
+def to_fill_in(model: Model, target: Listing, rows: Indices) -> pd.DataFrame:
+    """Without predictions, which would sway the labels."""
+    table = pd.DataFrame({"path": target.images["name"].to_numpy()[rows]})
     if (target.images["patient"] != "").any():
-        sample["patient"] = pd.factorize(target.patients.iloc[rows])[0] + 1  # a number, not the id
-    return sample.assign(**dict.fromkeys(model.findings or ["label"], ""))
+        table["patient"] = pd.factorize(target.patients.iloc[rows])[0] + 1  # a number, not the id
+    return table.assign(**dict.fromkeys(model.findings or ["label"], ""))

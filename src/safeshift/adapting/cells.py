@@ -21,14 +21,18 @@ def as_typed(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
+def as_cells(table: pd.DataFrame) -> pd.DataFrame:
     text = table.select_dtypes(exclude="number").columns
     safe = table.assign(**{name: table[name].map(as_text) for name in text})
     # Still a path to the same file, so that programs need not undo anything.
     safe["path"] = [
         f"./{name}" if re.match(r"[\s=+\-@~]", name) else name for name in table["path"]
     ]
-    to_csv = partial(safe.rename(columns=as_text).to_csv, index=False, float_format="%.6g")
+    return safe.rename(columns=as_text)
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    to_csv = partial(as_cells(table).to_csv, index=False, float_format="%.6g")
     if "\r" in (written := to_csv(lineterminator="\n")):
         written = to_csv(lineterminator="\r\n")  # only then is that character quoted
     # Without the mark Excel on Windows garbles every letter beyond ASCII, and saves it so.

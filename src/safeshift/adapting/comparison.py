@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -10,22 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from safeshift.adapting import columns, folders
 from safeshift.adapting.cells import as_typed
 from safeshift.adapting.classes import as_known, class_key
-from safeshift.adapting.listing import (
-    files_of,
-    list_folder,
-    read_users_table,
-    why_not_an_image,
-    without_placeholder,
-)
-from safeshift.adapting.matching import Predictions, match, read_predictions
+from safeshift.adapting.matching import FITTED_ON, Predictions, match, read_predictions
+from safeshift.adapting.outputs import one_file
+from safeshift.adapting.templates import render
+from safeshift.adapting.truth import read_truth
+from safeshift.adapting.validation import Validation, of_classes, of_finding
 from safeshift.data.cohort import UNKNOWN
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation import metrics
 from safeshift.evaluation.bootstrap import PatientBootstrap, interval
-from safeshift.files import as_path, writing_errors
+from safeshift.files import as_path, write_text, writing_errors
 from safeshift.progress import say
 
 Verdict = Literal["helped", "harmed", "no clear difference", "too few labels to tell", "unchanged"]
@@ -47,6 +43,9 @@ class Comparison:
     low: float
     high: float
     verdict: Verdict  # "unchanged": the two models agree on every image, labelled or not
+    validation: Validation = field(
+        default_factory=Validation, repr=False, compare=False
+    )  # of the adapted one
 
     def __str__(self) -> str:
         name = f"{self.finding}: {self.metric}" if self.finding else self.metric.capitalize()
@@ -63,59 +62,58 @@ class Comparison:
 
 @writing_errors()
 def evaluate(
-    predictions: str | os.PathLike[str], labels: str | os.PathLike[str]
+    predictions: str | os.PathLike[str],
+    labels: str | os.PathLike[str],
+    *,
+    report: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> list[Comparison]:
     """Compare accuracy, or the AUROC of each finding, on the images that `labels` covers."""
-    origin = as_path(labels, "The labels")
-    predicted = read_predictions(as_path(predictions, "The predictions"))
-    images, truth = read_truth(origin, predicted)
-    lines = match(images["name"], images["path"], predicted.table, origin)
+    origins = as_path(predictions, "The predictions"), as_path(labels, "The labels")
+    if report is None:
+        return compared(*origins)
+    with one_file(as_path(report, "report"), ".html", overwrite, origins) as page:
+        write_text(page, render("validation.html", comparisons=(found := compared(*origins))))
+    return found
+
+
+def compared(predictions: Path, origin: Path) -> list[Comparison]:
+    predicted = read_predictions(predictions)
+    images, truth = read_truth(origin, predicted.classes, predicted.findings)
+    lines = match(images, origin, predicted.table.cells["path"], predictions)
     if unmatched := len(images) - len(lines):
         say(f"{unmatched:,} of the images in {origin} have no prediction, and are left out.")
     images = images.loc[lines.index].assign(line=lines)
     images["patient"] = images["patient"].where(images["patient"] != "", "image " + images["name"])
+    images, scorable = not_fitted_on(predicted, images, origin)
     if predicted.findings:
         return [
-            compare_aurocs(predicted, images.assign(truth=column), str(finding))
+            compare_aurocs(predicted, images.join(column.rename("truth")), str(finding), scorable)
             for finding, column in truth.items()
         ]
     answers = predicted.table.cells[["prediction", "unadapted_prediction"]].stack().unique()
     known = [*predicted.classes, *map(as_typed, answers)]
-    images = images.assign(truth=as_known(truth["label"], known)).query("truth != ''")
+    images = images.join(as_known(truth["label"], known).rename("truth")).query("truth != ''")
     if images.empty:
         raise SafeshiftError(f"{origin} has no label yet. Fill in its `label` column.")
-    return [compare_accuracy(predicted, images)]
+    return [compare_accuracy(predicted, images, scorable)]
 
 
-def read_truth(origin: Path, predicted: Predictions) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The images, and their `label` or findings. DICOM files that are there give their patients."""
-    findings = predicted.findings
-    if origin.is_dir():
-        if findings:
-            raise SafeshiftError(
-                f"The model predicts findings, so {origin} must be a table of them."
-            )
-        listing = list_folder(origin)
-        names = folders.class_names(listing, folders.class_level(listing, predicted.classes))
-        return listing.images, names.to_frame("label")
-    listed = read_users_table(origin)
-    table = listed.table
-    if present := [name for name in findings if table.find(name)]:
-        truth = columns.finding_labels(table, present)
-        if (truth == UNKNOWN).all(axis=None):
-            raise SafeshiftError(f"{origin} has no label yet. Fill in 0 or 1 for each finding.")
-        if absent := [name for name in findings if name not in present]:
-            say(f"{origin} has no column for: {', '.join(absent)}.")
-    elif not findings and (label := next(filter(table.find, columns.LABEL_NAMES), None)):
-        truth = table.taking(label, "label").cells[["label"]].map(as_typed)
-    else:
-        wanted = f"a column for one of: {', '.join(findings)}" if findings else "a `label` column"
-        raise SafeshiftError(f"For these predictions, {origin} needs {wanted}.")
-    images = files_of(listed)
-    if "patient" not in images:
-        ids = [why_not_an_image(path)[1] for path in listed.paths]
-        images["patient"] = without_placeholder(origin, ids)
-    return images, truth
+def not_fitted_on(
+    predicted: Predictions, images: pd.DataFrame, origin: Path
+) -> tuple[pd.DataFrame, int]:
+    """Those of the labelled images, and the number of all that could be scored."""
+    if FITTED_ON not in predicted.table:
+        return images, len(predicted.table.cells)
+    flags = predicted.flags(FITTED_ON)
+    is_out = images["patient"].isin(images["patient"][flags[images["line"]].to_numpy()])
+    if is_out.all():
+        raise SafeshiftError(
+            f"The model was fitted on every patient of {origin}. Label others, such as audit.csv."
+        )
+    if is_out.any():
+        say(f"Left out {is_out.sum():,} image(s) of patients that the model was fitted on.")
+    return images[~is_out], int((~flags.drop(images["line"][is_out])).sum())
 
 
 def verdict_of(
@@ -128,7 +126,7 @@ def verdict_of(
     return "no clear difference" if is_complete else "too few labels to tell"
 
 
-def compare_accuracy(predicted: Predictions, images: pd.DataFrame) -> Comparison:
+def compare_accuracy(predicted: Predictions, images: pd.DataFrame, scorable: int) -> Comparison:
     answers = predicted.table.cells[["prediction", "unadapted_prediction"]]
     answers = answers.map(lambda name: class_key(as_typed(name)))
     truth = images["truth"].to_numpy()
@@ -147,14 +145,28 @@ def compare_accuracy(predicted: Predictions, images: pd.DataFrame) -> Comparison
     moved = int((by_patient != 0).sum())
     is_enough = moved > 0 and binomtest(int((by_patient > 0).sum()), moved).pvalue < 0.05
     is_unchanged = answers["prediction"].equals(answers["unadapted_prediction"])
-    verdict = verdict_of(low, high, is_enough, is_unchanged, len(images) == len(answers))
+    verdict = verdict_of(low, high, is_enough, is_unchanged, len(images) == scorable)
     adapted, unadapted = right.mean(0).tolist()
+    found = len(images), len(by_patient), adapted, unadapted, low, high, verdict
+    columns = [
+        column for name in predicted.classes if (column := f"probability_{name}") in predicted.table
+    ]
+    p = {
+        class_key(as_typed(c.partition("_")[2])): predicted.probabilities(c)[
+            images["line"]
+        ].to_numpy()
+        for c in columns
+    }
+    spelled = {class_key(name): name for name in map(as_typed, predicted.classes)}
+    given = answers["prediction"][images["line"]].to_numpy()
     return Comparison(
-        "accuracy", None, len(images), len(by_patient), adapted, unadapted, low, high, verdict
+        "accuracy", None, *found, of_classes(truth, given, p, images["patient"], spelled)
     )
 
 
-def compare_aurocs(predicted: Predictions, images: pd.DataFrame, finding: str) -> Comparison:
+def compare_aurocs(
+    predicted: Predictions, images: pd.DataFrame, finding: str, scorable: int
+) -> Comparison:
     images = images[images["truth"] != UNKNOWN]
     both = [
         predicted.probabilities(f"{prefix}probability_{finding}") for prefix in ("", "unadapted_")
@@ -168,7 +180,9 @@ def compare_aurocs(predicted: Predictions, images: pd.DataFrame, finding: str) -
         after, before = (bootstrap.aurocs(values, positive, every) for values in scores)
         low, high = interval(after - before)
     is_enough = min(patients[positive].nunique(), patients[~positive].nunique()) >= FEWEST_PATIENTS
-    verdict = verdict_of(low, high, is_enough, both[0].equals(both[1]), len(images) == len(both[0]))
+    verdict = verdict_of(low, high, is_enough, both[0].equals(both[1]), len(images) == scorable)
+    found = len(images), patients.nunique(), adapted, unadapted, low, high, verdict
+    flagged = predicted.flags(f"decision_{finding}")[images["line"]].to_numpy()
     return Comparison(
-        "AUROC", finding, len(images), patients.nunique(), adapted, unadapted, low, high, verdict
+        "AUROC", finding, *found, of_finding(finding, positive, flagged, scores[0], patients)
     )

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import timm
 
@@ -13,7 +14,9 @@ from safeshift.specs import SMALL_BACKBONE, Config
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 BESIDE_IT = ("vit_base_patch32_clip_quickgelu_224.openai",)
-SIZES = {DEFAULT_BACKBONE: 196, SMALL_BACKBONE: 32}  # the others: 224
+SIZES = {DEFAULT_BACKBONE: 196, SMALL_BACKBONE: 32}  # the others: their own
+USUAL_SIZE = 224
+SMALLEST_SIZE, LARGEST_SIZE = 16, 2048
 MOST_FINETUNE_STEPS = 1000  # unless more are asked for
 HELD_OUT_PATIENTS = 100  # from the training of `safe`'s backbone
 SECTIONS = ("partial_methods", "methods")
@@ -33,20 +36,33 @@ def settings_with(row: str) -> Settings:
     return Settings(**{key: given[key] for key in Settings.model_fields})
 
 
+@dataclass(frozen=True)
+class Training:
+    """The options of `adapt` and `fit` that say how a source is learned."""
+
+    method: str = "safe"
+    backbone: str | None = None
+    weights: Path | None = None
+    image_size: int | None = None
+    finetune: bool = False
+    steps: int | None = None
+
+
+def own_size(backbone: str) -> int:
+    try:
+        config = timm.models.get_pretrained_cfg(backbone)
+    except RuntimeError as error:
+        raise SafeshiftError(f"timm has no backbone {backbone!r} ({error})") from error
+    # DINOv2 lists the largest size that it met, which costs five times the usual one.
+    return config.input_size[-1] if config and "dinov2" not in backbone else USUAL_SIZE
+
+
 class Configs:
-    def __init__(
-        self,
-        method: str,
-        backbone: str | None,
-        own_weights: bool,
-        finetune: bool,
-        steps: int | None,
-        seed: int,
-    ) -> None:
-        self.row, self.steps, self.seed = method.lower(), steps, seed
+    def __init__(self, given: Training, seed: int) -> None:
+        self.row, self.steps, self.seed = given.method.lower(), given.steps, seed
         # Whoever names a backbone or its weights gets that one alone, and may be offline.
-        beside = () if backbone or own_weights else BESIDE_IT
-        backbone = backbone or DEFAULT_BACKBONE
+        beside = () if given.backbone or given.weights else BESIDE_IT
+        backbone, finetune, steps = given.backbone or DEFAULT_BACKBONE, given.finetune, given.steps
         is_small = backbone == SMALL_BACKBONE  # it has no pretrained weights, and so must train
         preset = "demo" if is_small else "paper" if finetune else "frozen"
         self.settings = settings_with(self.row).under(preset)
@@ -56,9 +72,16 @@ class Configs:
             raise SafeshiftError(f"timm has no backbone {backbone!r}.{hint}")
         if steps is not None and steps < 1:
             raise SafeshiftError(f"The number of steps must be at least 1, not {steps}.")
-        if not 0 <= seed < 2**32:
-            raise SafeshiftError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
-        size = SIZES.get(backbone, 224)  # with no crop: what tells a class may lie at the edge
+        # With no crop: what tells a class may lie at the edge.
+        size = (
+            SIZES.get(backbone) or own_size(backbone)
+            if given.image_size is None
+            else given.image_size
+        )
+        if not SMALLEST_SIZE <= size <= LARGEST_SIZE:
+            raise SafeshiftError(
+                f"The image size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {size}."
+            )
         model = self.settings.active.model
         self.model = replace(model, backbone=backbone, image_size=size, crop=size)
         try:
@@ -93,3 +116,9 @@ class Configs:
             snapshots=0,
         )
         return replace(config, model=self.model, training=training, seed=self.seed)
+
+
+def for_embeddings(seed: int) -> Config:
+    """`safe`, on features that are given."""
+    config = settings_with("safe").under("frozen").config("partial_methods", "safe")
+    return replace(config, seed=seed)

@@ -11,6 +11,9 @@ from safeshift.data.sets.tables import Table, plain_number, read_table
 from safeshift.errors import SafeshiftError
 
 COLUMNS = ("path", "prediction", "unadapted_prediction")
+FOR_FINDINGS = ("probability_", "unadapted_probability_", "decision_")
+FITTED_ON = "fitted_on"  # 1 if the model learned from this image's label, or its patient's
+MOST_PROBABILITIES = 10**7  # of classes, above which only the answers are read
 
 
 @dataclass(frozen=True)
@@ -24,20 +27,26 @@ class Predictions:
         self.table.refuse(~values.between(0, 1), column, "is not a probability")
         return values
 
+    def flags(self, column: str) -> pd.Series:
+        return self.table.coded(column, {"0": "", "1": "1", "false": "", "true": "1"}) == "1"
+
 
 def read_predictions(path: Path) -> Predictions:
     if not path.is_file():
         raise SafeshiftError(f"There is no table of predictions at {path}.")
-    table = read_table(path, COLUMNS)
+    table = read_table(path, COLUMNS, [FITTED_ON])
     others = list(table.others)
     findings, classes = (
         [name[len(word) + 1 :] for name in others if name.lower().startswith(word)]
         for word in ("decision", "probability")
     )
-    if findings:
-        table = read_table(path, COLUMNS, keeps_others=True)
-    for score in (f"{prefix}probability_{f}" for f in findings for prefix in ("", "unadapted_")):
-        table = table.taking(score, score)
+    wanted = [f"{prefix}{f}" for f in findings for prefix in FOR_FINDINGS]
+    if not findings and len(classes) * len(table.cells) <= MOST_PROBABILITIES:
+        wanted = [f"probability_{name}" for name in classes]
+    if wanted:
+        table = read_table(path, COLUMNS, [FITTED_ON], keeps_others=True)
+    for column in wanted:
+        table = table.taking(column, column)
     table.require_unique(table.text("path").map(parts_of), "path")
     return Predictions(table, [] if findings else classes, findings)
 
@@ -51,9 +60,10 @@ def loosely(parts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(plain_number(part.casefold()) for part in parts)
 
 
-def match(names: pd.Series, paths: pd.Series, predictions: Table, origin: Path) -> pd.Series:
-    """The line that predicts each labelled image. Either path may have more folders in front."""
-    whole = {parts_of(path): line for line, path in predictions.cells["path"].items()}
+def match(images: pd.DataFrame, origin: Path, known: pd.Series, where: Path) -> pd.Series:
+    """The index in `known` of each labelled image. Either path may have more folders in front."""
+    names, paths = images["name"], images["path"]
+    whole = {parts_of(path): line for line, path in known.items()}
     by_ending, alike = defaultdict(list), defaultdict(list)
     for parts, line in whole.items():
         alike[loosely(parts)].append(line)
@@ -67,21 +77,21 @@ def match(names: pd.Series, paths: pd.Series, predictions: Table, origin: Path) 
         found = found or by_ending.get(written) or alike.get(loosely(written), [])
         if len(found) > 1:
             raise SafeshiftError(
-                f"{origin}: {name} could be line {found[0]} or {found[1]} of {predictions.path}. "
-                "Give its path as that table does."
+                f"{origin}: {name} could be {known[found[0]]} or {known[found[1]]} of {where}. "
+                "Give its path in full."
             )
         if found:
             lines[index] = found[0]
     matched = pd.Series(lines, dtype=int)
     if matched.empty:
         raise SafeshiftError(
-            f"No image of {origin} is in {predictions.path}. Their paths begin with "
-            f"{names.iloc[0]!r} and {predictions.cells['path'].iloc[0]!r}."
+            f"No image of {origin} is in {where}. Their paths begin with "
+            f"{names.iloc[0]!r} and {known.iloc[0]!r}."
         )
     if (twice := matched[matched.duplicated(keep=False)]).size:
         rivals = " and ".join(names[twice.index[twice == twice.iloc[0]][:2]])
         raise SafeshiftError(
-            f"{origin}: {rivals} both match line {twice.iloc[0]} of {predictions.path}. "
-            "Give their paths as that table does."
+            f"{origin}: {rivals} both match {known[twice.iloc[0]]} of {where}. "
+            "Give their paths in full."
         )
     return matched

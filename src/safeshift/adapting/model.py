@@ -2,13 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, partial
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -16,20 +14,18 @@ from torch import Tensor, nn
 
 from safeshift.adapting.migrations import from_format_1
 from safeshift.adapting.outputs import RECORD, WEIGHTS
-from safeshift.data.domain import Domain
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.calibration import Calibration
-from safeshift.evaluation.metrics import Floats
+from safeshift.evaluation.thresholds import Spread
 from safeshift.files import as_json, file_digest, from_json, read_json, write_json
 from safeshift.models.backbones import Backbone, moved
 from safeshift.models.embed import for_inference, frozen_backbone
 from safeshift.models.graph import Graph
-from safeshift.models.loader import Loader
-from safeshift.models.views import views_of
+from safeshift.models.loader import Network
+from safeshift.models.views import View, views_of
 from safeshift.specs import ModelSettings
 from safeshift.training.checkpoint import save_tensors, under
 from safeshift.training.device import precision_of
-from safeshift.training.predictor import Predictor
 
 FORMAT = 2
 PREFIXES = {"adapted": "", "unadapted": "unadapted_"}
@@ -46,6 +42,41 @@ class Head:
     threshold: float  # the probability from which a finding is decided present; 0 for classes
 
 
+@dataclass(frozen=True)
+class Learned:
+    """What the source says of one task."""
+
+    score: float | None  # the unadapted model's accuracy or AUROC on held-out patients
+    held_out: int  # their images
+    log_odds: float  # at a finding's threshold, before calibration
+    spread: Spread | None
+    evidence: str  # how the views and class names were weighed, in words
+
+
+@dataclass(frozen=True)
+class Source:
+    """Nothing of any one image."""
+
+    method: str
+    images: int
+    shares: list[float]  # of each class, or of each finding's positives
+    sensitivity: float
+    notes: list[str]
+    tasks: list[Learned]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """How far from their site's usual ones the images of one site lie."""
+
+    graph: Graph  # from features to that novelty
+    limit: float  # above which an image is unfamiliar
+    percentiles: list[float]  # of held-out images' novelty
+    patients: int
+    shares: list[float]  # of the answers there
+    is_source: bool  # as it stays for a very small target
+
+
 @dataclass
 class Model:
     model: ModelSettings
@@ -56,12 +87,26 @@ class Model:
     mixed_precision: bool = False  # in a trained backbone
     unused_views: list[str] = field(default_factory=list)  # which are not computed
     all_views_sha256: str | None = None  # of the backbones, before any was dropped
+    source: Source | None = None  # this and the next are absent from format 1
+    watch: Watch | None = None
+    awaits_target: bool = False  # as `fit` leaves it
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
     def keep(self, prefix: str, state: dict[str, Tensor]) -> None:
         self.tensors |= {
             prefix + key: value.cpu().contiguous().clone() for key, value in state.items()
         }
+
+    def forget(self, *prefixes: str) -> None:
+        self.tensors = {k: v for k, v in self.tensors.items() if not k.startswith(prefixes)}
+
+    def network(self, graph: Graph, prefix: str, device: torch.device) -> Network:
+        return partial(graph.run, {k: v.to(device) for k, v in under(prefix, self.tensors).items()})
+
+    def views(self, width: int) -> list[View]:
+        """Those that are computed, of features that wide."""
+        views = views_of(self.model) or [View("", "whole", 0, width)]
+        return [view for view in views if view.name not in self.unused_views]
 
     def backbone(self, prefix: str) -> Backbone:
         backbone = frozen_backbone(replace(self.model, pretrained=False), unused=self.unused_views)
@@ -87,8 +132,7 @@ class Model:
         self.all_views_sha256, self.unused_views = self.backbone_digest(), unused
         needed = {view.backbone for view in views_of(self.model) if view.name in used}
         idle = [at for at, name in enumerate(self.model.backbones) if name not in needed]
-        prefixes = tuple(f"backbone/body.{at}." for at in idle)
-        self.tensors = {k: v for k, v in self.tensors.items() if not k.startswith(prefixes)}
+        self.forget(*(f"backbone/body.{at}." for at in idle))
 
     def features(self, prefix: str, device: torch.device) -> nn.Module:
         """From a domain's rows to what the heads with this prefix read."""
@@ -97,52 +141,6 @@ class Model:
         backbone = self.backbone(f"{prefix}/backbone.")
         backbone.precision = precision_of(device, self.mixed_precision)
         return moved(backbone, device)
-
-    def predictor(self, head: Head, role: str, device: torch.device) -> Predictor:
-        """For features. The calibration holds any shift of the logits."""
-        stored = under(f"{head.tensors}/{role}.", self.tensors)
-        network = partial(head.graph.run, {name: t.to(device) for name, t in stored.items()})
-        return Predictor(network, self.model, device, [0.0] * len(head.calibration.offsets))
-
-    def answer(self, names: pd.Series, domain: Domain, device: torch.device) -> pd.DataFrame:
-        """The table that predictions.csv holds."""
-
-        @cache  # two heads may share a trained backbone
-        def features_for(prefix: str) -> Domain:
-            if self.model.frozen:
-                return domain
-            loader, backbone = (
-                Loader(domain.rows, self.model, device),
-                self.features(prefix, device),
-            )
-            rows = loader.outputs(backbone, task=f"Embedding {domain.name}")
-            return replace(domain, rows=rows.cpu().numpy())
-
-        def probabilities(head: Head, role: str) -> Floats:
-            logits = self.predictor(head, role, device).logits(features_for(head.tensors))
-            return head.calibration.probabilities(logits.astype(float))
-
-        answers: dict[str, Any] = {"path": names.to_numpy()}
-        details: dict[str, Any] = {}
-        for role, prefix in PREFIXES.items():
-            heads = [pair[role] for pair in self.heads]
-            found = [probabilities(head, role) for head in heads]
-            if self.classes:
-                (p,) = found
-                answers[f"{prefix}prediction"] = np.array(self.classes, dtype=object)[p.argmax(1)]
-                details |= {f"{prefix}probability_{c}": p[:, k] for k, c in enumerate(self.classes)}
-                continue
-            present = np.array(
-                [p[:, 1] >= head.threshold for p, head in zip(found, heads, strict=True)]
-            )
-            for finding, p, decision in zip(self.findings, found, present, strict=True):
-                details[f"{prefix}probability_{finding}"] = p[:, 1]
-                details[f"{prefix}decision_{finding}"] = decision.astype(int)
-            findings = np.array(self.findings, dtype=object)
-            answers[f"{prefix}prediction"] = [
-                "|".join(findings[row]) or "none" for row in present.T
-            ]
-        return pd.DataFrame(answers | details)
 
     def save(self, folder: Path, notes: dict[str, Any]) -> None:
         record = {"format": FORMAT} | notes | as_json(self)
@@ -154,7 +152,9 @@ class Model:
     @classmethod
     def load(cls, folder: Path) -> "Model":
         if not (folder / RECORD).is_file():
-            raise SafeshiftError(f"{folder} has no {RECORD}. Name a folder that `adapt` wrote.")
+            raise SafeshiftError(
+                f"{folder} has no {RECORD}. Name a folder that `adapt` or `fit` wrote."
+            )
         try:
             record = read_json(folder / RECORD)
             if record["format"] > FORMAT:

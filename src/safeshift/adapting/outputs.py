@@ -10,12 +10,15 @@ from filelock import Timeout
 
 from safeshift.adapting.temporary import temporary_folder
 from safeshift.errors import SafeshiftError
-from safeshift.files import absent_folders, can_write_in, file_digest, key_of, read_json
+from safeshift.files import absent_folders, can_write_in, file_digest, key_of, read_cached_json
 from safeshift.progress import say
 
 PREDICTIONS, AUDIT, NOTES, REPORT = "predictions.csv", "audit.csv", "notes.csv", "report.html"
 WEIGHTS, RECORD = "model.safetensors", "model.json"
-FILES = (PREDICTIONS, AUDIT, NOTES, REPORT, WEIGHTS, RECORD)  # the record vouches for the others
+TO_LABEL, LABEL_PAGE = "to_label.csv", "label.html"
+FILLED_IN = (AUDIT, TO_LABEL)  # by hand
+# The record comes last, as it vouches for the others.
+FILES = (PREDICTIONS, *FILLED_IN, NOTES, REPORT, LABEL_PAGE, WEIGHTS, RECORD)
 
 UNFINISHED = ".unfinished-"
 
@@ -55,18 +58,38 @@ def refuse_an_earlier_result(folder: Path, overwrite: bool) -> None:
         )
 
 
+@contextmanager
+def one_file(path: Path, suffix: str, overwrite: bool, inputs: Iterable[Path]) -> Iterator[Path]:
+    """Yield a temporary name, which becomes `path` if the block succeeds."""
+    if path.suffix.lower() != suffix:
+        raise SafeshiftError(f"{path} must end in {suffix}.")
+    with staging_in(path.parent, path.name) as staging:
+        if path.exists() and not overwrite:
+            raise SafeshiftError(f"{path} exists. Choose another name, or add --overwrite.")
+        refuse_to_replace([path], inputs)
+        yield (temporary := staging / f"result{suffix}")
+        temporary.replace(path)
+
+
+def digests_as_written(staging: Path) -> dict[str, str]:
+    return {digest_key(name): file_digest(staging / name) for name in FILLED_IN}
+
+
+def digest_key(name: str) -> str:
+    return f"{Path(name).stem}_sha256"
+
+
 def publish(staging: Path, folder: Path) -> None:
-    """Labels that someone typed into audit.csv cannot be made again, so they are never replaced."""
-    audit = folder / AUDIT
-    if audit.exists() and (digest := file_digest(audit)) != blank_audit_digest(folder):
-        kept = audit.replace(audit.with_stem(f"audit-{digest[:8]}"))
-        say(f"{audit} had been edited, and is kept as {kept.name}.")
+    """Labels that someone typed cannot be made again, so a file with any is never replaced."""
+    record = read_cached_json(folder / RECORD)
+    record = record if isinstance(record, dict) else {}
+    for path in filter(Path.exists, (folder / name for name in FILLED_IN)):
+        has_labels = path.name == TO_LABEL and record.get("labelled_images")
+        if has_labels or file_digest(path) != record.get(digest_key(path.name)):
+            kept = path.replace(path.with_stem(f"{path.stem}-{file_digest(path)[:8]}"))
+            say(f"{path} had been edited, and is kept as {kept.name}.")
     for name in FILES:
-        (staging / name).replace(folder / name)
-
-
-def blank_audit_digest(folder: Path) -> str | None:
-    try:
-        return str(read_json(folder / RECORD)["audit_sha256"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+        if (staging / name).exists():
+            (staging / name).replace(folder / name)
+        else:  # it would tell of the earlier model
+            (folder / name).unlink(missing_ok=True)

@@ -1,36 +1,54 @@
 """report.html: what `adapt` found and did, on one page that needs no other file."""
 
-import base64
-import io
-import math
 from typing import Any
 
-import jinja2
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from safeshift.adapting.heads import Outcome
 from safeshift.adapting.listing import Listing
 from safeshift.adapting.model import Model
 from safeshift.adapting.sites import Sites
+from safeshift.adapting.templates import as_jpeg, render
 from safeshift.adapting.words import distance_in_words
-from safeshift.data.images import decode
 
 LISTED_MOVES = 8
 SHOWN_IMAGES, THUMBNAIL = 24, 128
 CONFIDENT = 0.8
+WEAK = 0.4  # of the way from chance to perfect
 
 
 def summary(model: Model, outcomes: list[Outcome], answers: pd.DataFrame) -> str:
-    kept = sum(outcome.is_kept for outcome in outcomes)
+    kept, names = sum(outcome.is_kept for outcome in outcomes), model.findings or [""]
+    changed = (answers["prediction"] != answers["unadapted_prediction"]).sum()
+    change = f"changed {changed:,} of {len(answers):,} predictions."
+    if any(outcome.from_labels for outcome in outcomes):
+        said = [f"{n}: " * bool(n) + o.from_labels for n, o in zip(names, outcomes, strict=True)]
+        return "\n".join([f"Adapting and the labels {change}", *said])
     if not kept:
         return "The adaptation was not kept: the predictions are the unadapted model's."
     extent = outcomes[0].decision.word
     if model.findings:
         extent = f"kept for {kept} of {len(outcomes)} finding(s)"
-    changed = (answers["prediction"] != answers["unadapted_prediction"]).sum()
-    return f"The adaptation was {extent}. It changed {changed:,} of {len(answers):,} predictions."
+    return f"The adaptation was {extent}. It {change}"
+
+
+def checked_rows(model: Model, outcomes: list[Outcome]) -> list[dict[str, Any]]:
+    """Each task's score on held-out source images, beside what guessing would get."""
+    assert model.source
+    chance = 0.5 if model.findings else max(model.source.shares)
+    return [
+        {
+            "name": name,
+            "outcome": outcome,
+            "learned": learned,
+            "chance": chance,
+            "is_weak": learned.score is not None and learned.score - chance < WEAK * (1 - chance),
+            "thresholds": [pair[role].threshold for role in ("unadapted", "adapted")],
+        }
+        for name, outcome, learned, pair in zip(
+            model.findings or [""], outcomes, model.source.tasks, model.heads, strict=True
+        )
+    ]
 
 
 def class_rows(model: Model, answers: pd.DataFrame, shares: list[float]) -> list[dict[str, Any]]:
@@ -66,41 +84,32 @@ def thumbnails(changed: pd.DataFrame, target: Listing) -> list[dict[str, Any]]:
         "records"
     )
     for image in shown:
-        picture = io.BytesIO()
-        Image.fromarray(decode(files[image["path"]], THUMBNAIL, 3)).save(picture, "JPEG")
-        image["jpeg"] = base64.b64encode(picture.getvalue()).decode()
+        image["jpeg"] = as_jpeg(files[image["path"]], THUMBNAIL)
     return shown
 
 
-def render(
+def report(
     model: Model,
     outcomes: list[Outcome],
     answers: pd.DataFrame,
-    sites: Sites,
+    sites: Sites | None,
     facts: dict[str, Any],
     shown: Listing | None,
 ) -> str:
     changed = answers[answers["prediction"] != answers["unadapted_prediction"]]
     moves = changed.value_counts(["unadapted_prediction", "prediction"]).head(LISTED_MOVES)
     rows = (finding_rows if model.findings else class_rows)(model, answers, facts["source_shares"])
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("safeshift.adapting", "resources"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters["percent"] = lambda x: "not known" if math.isnan(x) else f"{x:.1%}"
-    templates.filters["count"] = "{:,}".format
-    return templates.get_template("report.html").render(
+    points = zip(sites.places.round(3), sites.is_target, strict=True) if sites else ()
+    return render(
+        "report.html",
         **facts,
         model=model,
         summary=summary(model, outcomes, answers),
-        outcomes=list(zip(model.findings or [""], outcomes, strict=True)),
-        distance=distance_in_words(sites.auroc),
-        points=[
-            (*np.round(place, 3), t) for place, t in zip(sites.places, sites.is_target, strict=True)
-        ],
+        tasks=checked_rows(model, outcomes),
+        distance=distance_in_words(sites.auroc) if sites else "",
+        points=[(*place, is_target) for place, is_target in points],
+        reviews=answers["review"].value_counts().to_dict(),
+        shows_images=bool(shown),
         rows=rows,
         widest=max(max(row["source"], row["target"]) for row in rows),
         moves=[(*move, count) for move, count in moves.items()],

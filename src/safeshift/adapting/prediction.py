@@ -1,19 +1,24 @@
-"""`predict`: an adapted model's answers for any images."""
+"""`predict`: an adapted model's answers for any images, and whether they look like its site."""
 
 import os
-from pathlib import Path
+from contextlib import ExitStack
 
 import pandas as pd
 
+from safeshift.adapting.answers import Answerer, Features
 from safeshift.adapting.cache import open_cache
 from safeshift.adapting.cells import write_table
 from safeshift.adapting.inputs import Reader
 from safeshift.adapting.listing import list_images
 from safeshift.adapting.model import Model
-from safeshift.adapting.outputs import AUDIT, refuse_to_replace, staging_in
-from safeshift.errors import SafeshiftError
-from safeshift.files import as_path, writing_errors
+from safeshift.adapting.outputs import FILLED_IN, REPORT, one_file
+from safeshift.adapting.templates import render
+from safeshift.adapting.watch import answer_shares, drift_of
+from safeshift.errors import DriftError, SafeshiftError
+from safeshift.files import as_path, write_text, writing_errors
 from safeshift.training.device import borrowed_device
+
+NO_WATCH = "holds no picture of its site, being of format 1 or from under 20 patients"
 
 
 @writing_errors()
@@ -22,28 +27,58 @@ def predict(
     images: str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,
     *,
+    report: str | os.PathLike[str] | None = None,
+    fail_on_drift: bool = False,
     skip_broken: bool = False,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Classify `images` with the folder that `adapt` wrote. With `out`, write the table there."""
+    """Classify `images` with the folder that `adapt` wrote. With `out`, write the table there.
+
+    The table's `attrs["drift"]` says whether the batch looks like the model's site.
+    """
     folder, origin = as_path(model, "model"), as_path(images, "images")
-    if out is None:
-        return answers_of(folder, origin, skip_broken)
-    if (table := as_path(out, "out")).suffix.lower() != ".csv":
-        raise SafeshiftError(f"{out} must end in .csv.")
-    with staging_in(table.parent, table.name) as staging:
-        if table.exists() and not overwrite:
-            raise SafeshiftError(f"{out} exists. Choose another name, or add --overwrite.")
-        refuse_to_replace([table], [origin, folder / AUDIT])
-        answers = answers_of(folder, origin, skip_broken)
-        write_table(staging / "table.csv", answers)
-        (staging / "table.csv").replace(table)
+    spared = [origin, *(folder / name for name in (*FILLED_IN, REPORT))]
+    with ExitStack() as stack:
+        table, page = (
+            None
+            if path is None
+            else stack.enter_context(one_file(as_path(path, name), suffix, overwrite, spared))
+            for path, name, suffix in ((out, "out", ".csv"), (report, "report", ".html"))
+        )
+        cache, device = stack.enter_context(open_cache()), stack.enter_context(borrowed_device())
+        loaded, listing = Model.load(folder), list_images(origin)
+        if (page or fail_on_drift) and not loaded.watch:
+            raise SafeshiftError(f"Drift cannot be checked: {folder} {NO_WATCH}. Adapt again.")
+        reader, answerer = Reader(loaded, device, cache), Answerer(loaded, device)
+        site = reader.open("the images", reader.decode("the images", listing, skip_broken))
+        patients = site.domain.patients.nunique()
+        answers = watched_table(
+            answerer, site.listing.images, answerer.features(site.domain), patients
+        )
+        if table:
+            write_table(table, answers)
+        if page:
+            write_text(page, drift_page(loaded, answers))
+    if fail_on_drift and answers.attrs["drift"].found:
+        raise DriftError(str(answers.attrs["drift"]))
     return answers
 
 
-def answers_of(folder: Path, images: Path, skip_broken: bool) -> pd.DataFrame:
-    with open_cache() as cache, borrowed_device() as device:
-        model, listing = Model.load(folder), list_images(images)
-        reader = Reader(model, device, cache)
-        site = reader.open("the images", reader.decode("the images", listing, skip_broken))
-        return model.answer(site.listing.images["name"], site.domain, device)
+def watched_table(
+    answerer: Answerer, images: pd.DataFrame, features: Features, patients: int
+) -> pd.DataFrame:
+    answers = answerer.table(images, features, novelty := answerer.novelty(features))
+    answers.attrs["drift"] = (
+        None if novelty is None else drift_of(answerer.model, novelty, patients)
+    )
+    return answers
+
+
+def drift_page(model: Model, answers: pd.DataFrame) -> str:
+    assert model.watch
+    names, shares = model.findings or model.classes, answer_shares(model, answers)
+    rows = sorted(
+        zip(names, model.watch.shares, shares, strict=True), key=lambda r: -abs(r[1] - r[2])
+    )
+    unsure = (answers["review"] == "unsure").mean()
+    return render("drift.html", model=model, drift=answers.attrs["drift"], rows=rows, unsure=unsure)

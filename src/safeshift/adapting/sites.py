@@ -8,13 +8,14 @@ import pandas as pd
 import torch
 from torch.nn import functional as F
 
+from safeshift.adapting.answers import Answerer
 from safeshift.adapting.inputs import Site
+from safeshift.adapting.listing import Listing
 from safeshift.adapting.outputs import NOTES
 from safeshift.data.domain import Domain
 from safeshift.evaluation.metrics import Floats, auroc
 from safeshift.methods.parts.panel import PENALTY
 from safeshift.methods.parts.ridge import FOLDS, for_classes, patient_folds
-from safeshift.models.loader import Loader, Network
 from safeshift.models.views import first_view
 from safeshift.progress import say
 
@@ -29,10 +30,13 @@ class Sites:
     is_target: np.typing.NDArray[np.bool_]
 
 
-def compare(domains: list[Domain], loaders: list[Loader], features: Network, seed: int) -> Sites:
+def compare(domains: list[Domain], answerer: Answerer, seed: int) -> Sites:
+    # The unadapted backbone's, since an adapted one would hide how far the sites differ.
+    features = answerer.backbone(answerer.model.heads[0]["unadapted"].tensors)
     random = np.random.default_rng(seed)
     rows, patients, sides = [], [], []
-    for side, (domain, loader) in enumerate(zip(domains, loaders, strict=True)):
+    for side, domain in enumerate(domains):
+        loader = answerer.loader(domain)
         sample = random.permutation(len(domain))[:SAMPLE]
         rows.append(first_view(loader.model, loader.outputs(features, sample)))
         patients += [f"{side} {name}" for name in domain.patients.iloc[sample]]
@@ -78,13 +82,13 @@ def report_overlap(source: Site, target: Site) -> pd.DataFrame:
     return shared
 
 
-def notes(source: Site, target: Site, shared: pd.DataFrame) -> pd.DataFrame:
+def notes(listings: dict[str, Listing], shared: pd.DataFrame | None) -> pd.DataFrame:
     lines = [
         (name, side, f"left out: {why}")
-        for side, images in (("source", source), ("target", target))
-        for name, why in images.listing.left_out.items()
+        for side, listing in listings.items()
+        for name, why in listing.left_out.items()
     ]
-    for image in shared.itertuples():
+    for image in () if shared is None else shared.itertuples():
         if image.same_image:
             lines.append((image.name, "target", f"the same image is in the source: {image.twin}"))
         if image.same_patient:

@@ -63,7 +63,7 @@ class Problems:
         return [float(share[1]) for share in shares] if self.findings else shares[0].tolist()
 
     def tasks(
-        self, source: Domain, target: Domain, names: NDArray[np.float32] | None
+        self, source: Domain, target: Domain | None, names: NDArray[np.float32] | None
     ) -> list[Task]:
         classes = len(self.classes) or 2
         return [

@@ -1,100 +1,145 @@
 """The commands for a user's own images. docs/adapting.md describes them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 import safeshift
 
 LABELLED = "A folder of class folders, or a table with `path` and `label` or 0/1 findings."
 UNLABELLED = "Any folder of images, or a table with `path`. Labels are ignored."
+SENSITIVITY = "The share of positives that a decision is to find."
 
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing result.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `adapt` or `fit` wrote.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+Backbone = Annotated[
+    str | None, Option(help="A timm model, or `small`. By default, DINOv2-S beside CLIP.")
+]
+Weights = Annotated[
+    Path | None, Option(help="The backbone's weights, as safetensors. Nothing is fetched.")
+]
+ImageSize = Annotated[int | None, Option(help="In pixels. By default, the backbone's own.")]
+Finetune = Annotated[bool, Option("--finetune", help="Train the backbone too.")]
+Steps = Annotated[int | None, Option(help="The length of training, if any.")]
+Findings = Annotated[
+    list[str] | None, Option("--finding", help="Use only this column of SOURCE. Repeatable.")
+]
+Classes = Annotated[list[str] | None, Option("--class", help="Learn only this class. Repeatable.")]
+LabelColumn = Annotated[str | None, Option(help="The column of SOURCE that holds the classes.")]
+PatientColumn = Annotated[
+    str | None, Option(help="The column of SOURCE that names patients, or `none`.")
+]
+ClassDepth = Annotated[
+    int | None, Option(help="The level of SOURCE's folders that names the classes.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing result.")]
 SkipBroken = Annotated[
-    bool, typer.Option("--skip-broken", help="Leave out files that are missing or damaged.")
+    bool, Option("--skip-broken", help="Leave out files that are missing or damaged.")
 ]
 
 
+def given(context: typer.Context) -> dict[str, Any]:
+    """A command's options are its function's arguments."""
+    return {name: value for name, value in context.params.items() if value is not None}
+
+
 def adapt(
-    source: Annotated[Path, typer.Argument(help=LABELLED)],
-    target: Annotated[Path, typer.Argument(help=UNLABELLED)],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    method: Annotated[str, typer.Option(help="safe, or any method of the studies.")] = "safe",
-    backbone: Annotated[
-        str | None, typer.Option(help="A timm model, or `small`. By default, DINOv2-S.")
+    context: typer.Context,
+    source: Annotated[Path, Argument(help=f"{LABELLED} Or a folder that `fit` wrote.")],
+    target: Annotated[Path, Argument(help=UNLABELLED)],
+    out: OutFolder,
+    labels: Annotated[
+        Path | None, Option(help="Labels of some target images, such as to_label.csv.")
     ] = None,
-    weights: Annotated[
-        Path | None,
-        typer.Option(help="The backbone's weights, as safetensors. Nothing is fetched."),
-    ] = None,
-    finetune: Annotated[bool, typer.Option("--finetune", help="Train the backbone too.")] = False,
-    steps: Annotated[int | None, typer.Option(help="The length of training, if any.")] = None,
+    method: Annotated[str, Option(help="safe, or any method of the studies.")] = "safe",
+    backbone: Backbone = None,
+    weights: Weights = None,
+    image_size: ImageSize = None,
+    finetune: Finetune = False,
+    steps: Steps = None,
     seed: int = 0,
-    sensitivity: Annotated[
-        float, typer.Option(help="The share of the source's positives that a decision finds.")
-    ] = 0.8,
-    finding: Annotated[
-        list[str] | None, typer.Option(help="Use only this column of SOURCE. Repeatable.")
-    ] = None,
-    classes: Annotated[
-        list[str] | None, typer.Option("--class", help="Learn only this class. Repeatable.")
-    ] = None,
-    label_column: Annotated[
-        str | None, typer.Option(help="The column of SOURCE that holds the classes.")
-    ] = None,
-    patient_column: Annotated[
-        str | None, typer.Option(help="The column of SOURCE that names patients, or `none`.")
-    ] = None,
-    class_depth: Annotated[
-        int | None, typer.Option(help="The level of SOURCE's folders that names the classes.")
-    ] = None,
+    sensitivity: Annotated[float | None, Option(help=f"{SENSITIVITY} By default, 0.8.")] = None,
+    findings: Findings = None,
+    classes: Classes = None,
+    label_column: LabelColumn = None,
+    patient_column: PatientColumn = None,
+    class_depth: ClassDepth = None,
     show_images: Annotated[
-        bool, typer.Option("--show-images", help="Put some changed images and paths on the page.")
+        bool, Option("--show-images", help="Write label.html, and put some images in the report.")
     ] = False,
     skip_broken: SkipBroken = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a classifier to labelled images, and adapt it to unlabelled ones from another site."""
-    result = safeshift.adapt(
-        source,
-        target,
-        out,
-        method=method,
-        backbone=backbone,
-        weights=weights,
-        finetune=finetune,
-        steps=steps,
-        seed=seed,
-        sensitivity=sensitivity,
-        findings=finding or (),
-        classes=classes or (),
-        label_column=label_column,
-        patient_column=patient_column,
-        class_depth=class_depth,
-        show_images=show_images,
-        skip_broken=skip_broken,
-        overwrite=overwrite,
-    )
+    result = safeshift.adapt(**given(context))
     print(f"{result.summary}\nOpen {result.report}.")
 
 
+def fit(
+    context: typer.Context,
+    source: Annotated[Path, Argument(help=LABELLED)],
+    out: OutFolder,
+    backbone: Backbone = None,
+    weights: Weights = None,
+    image_size: ImageSize = None,
+    finetune: Finetune = False,
+    steps: Steps = None,
+    seed: int = 0,
+    sensitivity: Annotated[float, Option(help=SENSITIVITY)] = 0.8,
+    findings: Findings = None,
+    classes: Classes = None,
+    label_column: LabelColumn = None,
+    patient_column: PatientColumn = None,
+    class_depth: ClassDepth = None,
+    skip_broken: SkipBroken = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a classifier where the labelled images are. The model holds nothing of any one."""
+    print(f"Wrote {safeshift.fit(**given(context))}. Give it to `adapt` as SOURCE.")
+
+
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `adapt` wrote.")],
-    images: Annotated[Path, typer.Argument(help=UNLABELLED)],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table to write.")],
+    context: typer.Context,
+    model: ModelFolder,
+    images: Annotated[Path, Argument(help=UNLABELLED)],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")],
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Show how the batch differs from the site.")
+    ] = None,
+    fail_on_drift: Annotated[
+        bool, Option("--fail-on-drift", help="If it does, exit with status 3 after writing.")
+    ] = False,
     skip_broken: SkipBroken = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Classify images with an adapted model. It needs neither the source nor the target."""
-    table = safeshift.predict(model, images, out, skip_broken=skip_broken, overwrite=overwrite)
+    table = safeshift.predict(**given(context))
     print(f"Wrote {len(table):,} predictions to {out}.")
+    print(table.attrs["drift"] or "This model cannot tell whether the batch looks like its site.")
 
 
 def evaluate(
-    predictions: Annotated[Path, typer.Argument(metavar="FILE.csv", help="From adapt or predict.")],
-    labels: Annotated[Path, typer.Argument(help=f"{LABELLED} audit.csv is one.")],
+    context: typer.Context,
+    predictions: Annotated[Path, Argument(metavar="FILE.csv", help="From adapt or predict.")],
+    labels: Annotated[Path, Argument(help=f"{LABELLED} audit.csv is one.")],
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also draw ROC and reliability curves.")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Say whether adapting helped, from labels for some or all of the images."""
-    for comparison in safeshift.evaluate(predictions, labels):
-        print(comparison)
+    """Say how good the model is, and whether adapting helped, from labels for some images."""
+    for comparison in safeshift.evaluate(**given(context)):
+        print(f"{comparison}\n{comparison.validation}")
+
+
+def export(
+    context: typer.Context,
+    model: ModelFolder,
+    out: Annotated[Path, Option(metavar="FILE.onnx", help="The file to write.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the model as one ONNX file, which runs without safeshift."""
+    safeshift.export(**given(context))
+    print(f"Wrote {out}.")

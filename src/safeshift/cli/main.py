@@ -8,8 +8,10 @@ from collections.abc import Callable
 import typer
 
 from safeshift.cli import adapting, data, study
-from safeshift.errors import SafeshiftError
+from safeshift.errors import DriftError, SafeshiftError
 from safeshift.progress import say
+
+DRIFT_STATUS = 3  # 1 is bad input, and 2 a bad option
 
 app = typer.Typer(
     help="Measure and avoid negative transfer between sites.",
@@ -19,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # importing rich would be most of the time that --help takes
 )
 COMMANDS: list[Callable[..., None]] = [
-    *(adapting.adapt, adapting.predict, adapting.evaluate),
+    *(adapting.adapt, adapting.fit, adapting.predict, adapting.evaluate, adapting.export),
     *(study.init, data.check, data.download, study.plan, study.verify, study.prune, study.share),
     *(study.lock, study.step),
 ]
@@ -34,6 +36,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
+    except DriftError as error:
+        say(str(error))
+        sys.exit(DRIFT_STATUS)
     except SafeshiftError as error:
         say(f"Error: {error}")
         sys.exit(1)

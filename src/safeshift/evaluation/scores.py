@@ -70,7 +70,7 @@ class Scorer:
         z, z_s = log_odds(logits), log_odds(logits_s)
         p, positive = softmax(logits, 1)[:, 1], y == 1
         threshold = metrics.threshold_for(self.settings.sensitivity, z_s, y_s == 1)
-        threshold = carried(threshold, logits_s, target)
+        threshold = carried(threshold, Spread.of(logits_s), target)
         sensitivity, specificity = metrics.sensitivity_specificity(z, positive, threshold)
         calibrated_ece = math.nan
         if len(set(y_s)) == 2:

@@ -1,10 +1,12 @@
-"""A finding's threshold, carried to a site that has no labels."""
+"""A finding's threshold, carried to a site that has no labels, or set from a few."""
 
+import math
 from dataclasses import dataclass
 
-from safeshift.evaluation.metrics import Floats
+from safeshift.evaluation.metrics import Bools, Floats
 
 FEWEST_IMAGES = 50  # below which the target's mean and deviation are noise
+FEWEST_POSITIVES, MOST_POSITIVES = 5, 30  # that a threshold from labels is asked to rest on
 BLAME_ON_THE_SITE = 0.8
 
 
@@ -25,13 +27,25 @@ def log_odds(logits: Floats) -> Floats:
     return logits[:, 1] - logits[:, 0]
 
 
-def carried(threshold: float, source_logits: Floats, target: Spread | None) -> float:
+def carried(threshold: float, source: Spread | None, target: Spread | None) -> float:
     """Without labels, lower scores may be healthier patients or another scanner. If it is the
     patients, the threshold should stay; if the scanner, it should keep its place among the scores.
     A missed positive is what the user asked to limit, so it moves most of the way down, and
     never up."""
-    if not (target and (source := Spread.of(source_logits)) and source.deviation):
+    if not (target and source and source.deviation):
         return threshold
     standardised = (threshold - source.mean) / source.deviation
     in_its_place = target.mean + standardised * target.deviation
     return threshold - BLAME_ON_THE_SITE * max(threshold - in_its_place, 0)
+
+
+def positives_needed(sensitivity: float) -> int:
+    """A later positive lies above the lowest of n with a probability of n / (n + 1)."""
+    needed = math.ceil(round(sensitivity / (1 - sensitivity), 9)) if sensitivity < 1 else math.inf
+    return int(min(max(needed, FEWEST_POSITIVES), MOST_POSITIVES))
+
+
+def from_labels(sensitivity: float, scores: Floats, positive: Bools) -> float:
+    """The highest positive's score that later positives reach that often, on average."""
+    hits = sorted(scores[positive])
+    return float(hits[max(math.floor(round((1 - sensitivity) * (len(hits) + 1), 9)), 1) - 1])

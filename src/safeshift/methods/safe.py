@@ -16,6 +16,7 @@ from safeshift.methods.parts.fitted import Buffers, Evidence, Fitted, sample
 from safeshift.methods.parts.losses import class_sums
 from safeshift.methods.parts.panel import Panel
 from safeshift.methods.parts.space import Space
+from safeshift.models.loader import Loader
 from safeshift.models.views import View
 
 NEIGHBOURS = 20
@@ -26,8 +27,8 @@ MOST_KEPT = 20_000  # target images; the others are answered from these, as new 
 
 def no_surer_than(lent: Tensor, p: Tensor, p_unadapted: Tensor) -> Tensor:
     """p's answer, at a confidence above the unadapted model's only as far as `lent` has it."""
-    ranked, order = p.sort(dim=1, descending=True, stable=True)
-    reserved = p_unadapted.sort(1, descending=True).values
+    ranked, order = p.topk(p.shape[1])
+    reserved = p_unadapted.topk(p.shape[1]).values
     # As doubts, since float32 rounds a confidence near 1.
     before, after, least = (q[:, 1:].sum(1) for q in (reserved, ranked, lent.gather(1, order)))
     allowed = torch.where(after < before, (before - least) / (before - after), 1).clamp(0, 1)
@@ -57,6 +58,8 @@ class Safe(Fitted):
     carries_threshold = True
 
     trust: Tensor
+    source_agreement: Tensor
+    class_scores: Tensor
 
     train_backbone: bool
     without: Literal[
@@ -73,7 +76,8 @@ class Safe(Fitted):
         self.panel = Panel(views, setup.text_view, setup.classes)
         self.space, self.site = Space(views), Site()
         self.checked: dict[str, Tensor] = {}  # as far as the checks got
-        self.register_buffer("trust", torch.zeros(()))
+        for name in ("trust", "source_agreement", "class_scores"):
+            self.register_buffer(name, torch.empty(0))
 
     def loss(self, batch: Batch) -> Terms:
         """Source-only's, for a backbone that has to be trained first."""
@@ -97,33 +101,40 @@ class Safe(Fitted):
             evidence = replace(evidence, originals=evidence.originals[:0])
         heads = panel.fit_last_layers(evidence)
         held_out = panel.weigh(heads, evidence)
-        self.passes(source_agreement=self.space.fit(panel.weighted, evidence, classes))
+        self.source_agreement = self.space.fit(panel.weighted, evidence, classes)
+        self.passes(source_agreement=self.source_agreement)
         # Where look-alikes share no label, it lies in a detail, which middle layers keep. Elsewhere
         # they would win on the source and fail at the next site.
         if self.trust < 1 and (middle := panel.fit_middle_layers(evidence)):
             held_out = panel.weigh(heads | middle, evidence)
         unseen = evidence.unseen_s
-        if self.trust:
-            sums, counts = class_sums(held_out[unseen], evidence.y_s[unseen], classes)
-            class_scores, prior = sums / counts.clamp_min(1), panel.offsets / panel.scale
-            self.adapt(
-                st.Source(class_scores, self.space.class_means, panel.scale, prior), evidence
-            )
+        sums, counts = class_sums(held_out[unseen], evidence.y_s[unseen], classes)
+        self.class_scores = sums / counts.clamp_min(1)
+        if len(evidence.target.rows) or not self.trust:
+            self.adapt(evidence.target, evidence.seed)
+        return panel.logits(held_out[unseen])
+
+    def adapt(self, target: Loader, seed: int) -> None:
+        """It needs only sums over the source, and so can follow `fit` at another place."""
+        self.checked = {}
+        if self.passes(source_agreement=self.source_agreement):
+            self.self_train(*self.distinct(target, seed))
         if not self.trust:  # keep nothing that has no use, least of all the target's features
             self.space.forget()
             self.site.forget()
-        return panel.logits(held_out[unseen])
 
-    def distinct(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    def distinct(self, target: Loader, seed: int) -> tuple[Tensor, Tensor]:
         """Scores and places, of one image for each group of copies, which agree on anything."""
-        rows = sample(len(evidence.target.rows), MOST_KEPT, evidence.seed)
-        z = evidence.target.outputs(self.space, rows)
+        rows = sample(len(target.rows), MOST_KEPT, seed)
+        z = target.outputs(self.space, rows)
         groups = copies(F.normalize(z), 2 * (1 - self.space.copy_similarity))
         _, firsts = np.unique(groups.cpu().numpy(), return_index=True)
-        return evidence.target.outputs(self.panel, rows[firsts]), z[firsts]
+        return target.outputs(self.panel, rows[firsts]), z[firsts]
 
-    def adapt(self, source: st.Source, evidence: Evidence) -> None:
-        (scores, z), site = self.distinct(evidence), self.site
+    def self_train(self, scores: Tensor, z: Tensor) -> None:
+        panel, site = self.panel, self.site
+        prior = panel.offsets / panel.scale
+        source = st.Source(self.class_scores, self.space.class_means, panel.scale, prior)
         if not self.passes(images=scores.new_tensor(len(z))):
             return
         site.bank, before = F.normalize(z), scores.argmax(1)
@@ -175,7 +186,7 @@ class Safe(Fitted):
         edges = neighbours.edge_features(similarities, site.crowding[closest])
         votes = neighbours.votes(edges, site.agreement)
         correction = F.normalize(z - site.offset) @ site.prototypes.T - site.bias
-        vote = self.terms.votes * neighbours.tally(site.beliefs, closest, votes)
+        vote = self.terms.votes * (votes[:, :, None] * site.beliefs[closest]).sum(1)
         # If the target lacked classes, a later image may be of one. It then gets only votes, and
         # only as far as it is like the stored ones.
         familiarity = checks.trust_between(similarities[:, :1], *site.familiar)
@@ -185,12 +196,12 @@ class Safe(Fitted):
             (correction + vote) * site.coverage
             + (1 - site.coverage) * site.later_say * familiarity * vote,
         )
-        lent = neighbours.tally(site.unadapted_beliefs, closest, F.normalize(votes + 1e-6, p=1))
-        return support, lent
+        lenders = F.normalize(votes + 1e-6, p=1)
+        return support, (lenders[:, :, None] * site.unadapted_beliefs[closest]).sum(1)
 
     def forward(self, x: Tensor) -> Tensor:
         panel, x = self.panel, self.backbone(x)
-        if not self.trust:
+        if not len(self.site.bank):
             return panel.logits(panel(x))
         scores, (support, lent) = panel(x), self.support(x)
         p = panel.logits(scores + self.trust * support).softmax(1)

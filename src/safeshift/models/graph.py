@@ -36,7 +36,15 @@ class Graph:
     def run(self, constants: dict[str, Tensor], x: Tensor) -> Tensor:
         if len(x) > self.rows:
             return torch.cat([self.run(constants, part) for part in x.split(self.rows)])
-        values = constants | {INPUT: x[torch.arange(self.rows, device=x.device) % len(x)]}
+        if len(x) < self.rows:
+            return self.apply(constants, x[torch.arange(self.rows, device=x.device) % len(x)])[
+                : len(x)
+            ]
+        return self.apply(constants, x)
+
+    def apply(self, constants: dict[str, Tensor], x: Tensor) -> Tensor:
+        """To `rows` rows, or to any number if no operator's arguments hold that one."""
+        values = constants | {INPUT: x}
 
         def decoded(argument: Any) -> Any:
             match argument:
@@ -52,7 +60,7 @@ class Graph:
             kwargs = {name: decoded(argument) for name, argument in step.kwargs.items()}
             results = operator(step.operator)(*decoded(step.args), **kwargs)
             values.update(zip(step.outputs, tree_leaves(results), strict=True))
-        return results[: len(x)]
+        return results
 
 
 def operator(name: str) -> Callable[..., Any]:

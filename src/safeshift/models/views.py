@@ -86,7 +86,7 @@ class Views(Backbone):
                 self.body[key] = backbone
 
     def pooled(self, images: Tensor) -> Tensor:
-        rows = images.new_zeros(len(images), self.width)
+        rows = images.new_zeros(images.shape[0], self.width)  # len() would fix an export's batch
         for key, backbone in self.body.items():
             member, sized = self.members[key], images
             if member.crop != images.shape[-1]:

@@ -15,6 +15,8 @@ from safeshift.specs import ModelSettings
 
 Logits = NDArray[np.float32]
 
+QUICK_ROWS = 20_000  # of features, which need no progress bar
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -25,7 +27,9 @@ class Predictor:
 
     def logits(self, domain: Domain) -> Logits:
         loader = Loader(domain.rows, self.model, self.device)
-        logits = shifted(loader.outputs(self.network, task=f"Predicting {domain.name}"), self.shift)
+        is_slow = loader.holds_images or len(domain) > QUICK_ROWS
+        outputs = loader.outputs(self.network, task=f"Predicting {domain.name}" * is_slow)
+        logits = shifted(outputs, self.shift)
         if not np.isfinite(logits).all():
             raise SafeshiftError(f"A prediction for {domain.name} is not finite. Try a lower lr.")
         return logits

@@ -173,15 +173,19 @@ def safety(params: Params) -> list[Benchmark]:
     return list(map(with_baseline, [hospitals(params), *object_sets]))
 
 
+def closed_sets(params: Params) -> list[Benchmark]:
+    sets = [objects(params, found.name, every_pair=True) for found in listed_sets(params)]
+    return [found.on("closed").of(plain("safe")) for found in sets]
+
+
 def safe_ablation(params: Params) -> list[Benchmark]:
     def rows(*parts: str) -> Rows:
         return plain("safe") | {f"without_{part}": ("safe", {"without": part}) for part in parts}
 
     parts = rows("views", "names", "copies", "bias", "prototypes", "votes", "absence", "checks")
-    sets = [objects(params, found.name, every_pair=True) for found in listed_sets(params)]
     return [
         hospitals(params).of(rows("views")),
-        *(found.on("closed", "random_classes").of(parts) for found in sets),
+        *(found.on("closed", "random_classes").of(parts) for found in closed_sets(params)),
     ]
 
 
@@ -236,7 +240,11 @@ SAFE_ABLATION = Report(
     safe_ablation,
     {"title": "safe, less one part at a time"},
 )
-LISTABLE = (*DCA, *BIFINE, TUNING, *SAFETY, SAFE_ABLATION)
+FEW_LABELS = (
+    Report("few_labels", TABLE, "few_labels.table", closed_sets, analysis="few_labels"),
+    Report("few_labels_curves", FIGURE, "few_labels.curves", closed_sets, analysis="few_labels"),
+)
+LISTABLE = (*DCA, *BIFINE, TUNING, *SAFETY, *FEW_LABELS, SAFE_ABLATION)
 PAGE = Report("index", (".html",), "page.page")  # the planner fills in what it includes
 STUDIES = {"dca": ["dca"], "bifine": ["bifine"], "everything": ["dca", "bifine"]}
 
@@ -251,7 +259,7 @@ def study_reports(params: Params) -> dict[str, list[Report]]:
 def groups(params: Params) -> dict[str, list[Report]]:
     """The targets that are not files."""
     reports = study_reports(params)
-    return {"tune": [TUNING], "safety": list(SAFETY)} | {
+    return {"tune": [TUNING], "safety": list(SAFETY), "few_labels": list(FEW_LABELS)} | {
         target: [*(report for study in studies for report in reports[study]), PAGE]
         for target, studies in STUDIES.items()
     }

@@ -202,10 +202,8 @@ class Analyse(Request):
             k: Loader(open_domain(v).rows, self.spec.model, device) for k, v in sides.items()
         }
         labels = {"source": self.spec.source_labels.read(), "target": self.labels.read()}
-        found = getattr(analyses, self.analysis)(
-            lambda side, rows: loaders[side].outputs(method.features, rows).cpu(), labels
-        )
-        write_json(self.result, found)
+        run = analyses.Finished(method, loaders, labels, self.spec.seed)
+        write_json(self.result, getattr(analyses, self.analysis)(run))
 
 
 @dataclass(frozen=True)
