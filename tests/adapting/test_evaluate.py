@@ -80,7 +80,7 @@ def test_class_folders_label_a_flat_target_unless_a_name_is_ambiguous():
         save(drawing("bar", 0), Path("labels", name))
     assert evaluate("p.csv", "labels")[0].adapted == 1
     save(drawing("bar", 0), Path("labels/dog/1.png"))
-    with pytest.raises(SafeshiftError, match=r"cat/1\.png and dog/1\.png both match line 2"):
+    with pytest.raises(SafeshiftError, match=r"cat/1\.png and dog/1\.png both match 1\.png"):
         evaluate("p.csv", "labels")
 
 

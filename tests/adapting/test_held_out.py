@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("truth")
 
 
 def held_out_accuracy(result):
-    return float(re.search(r"accuracy is ([\d.]+)%", result.report.read_text())[1]) / 100
+    return float(re.search(r'id="checked".*?([\d.]+)%', result.report.read_text(), re.S)[1]) / 100
 
 
 @pytest.mark.parametrize("backbone", ["frozen", "small"])

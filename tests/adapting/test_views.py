@@ -22,7 +22,7 @@ from safeshift.files import key_of
 from safeshift.models.disturb import disturbed
 from safeshift.models.embed import frozen_backbone
 from safeshift.models.text import in_plain_words
-from safeshift.models.views import views_of
+from safeshift.models.views import on_grid, views_of
 
 from support.real import fetch_default_backbones, real_data
 from support.shift import FROZEN
@@ -37,6 +37,14 @@ def test_the_first_view_is_the_backbones_usual_output():
     views = views_of(MODEL)
     assert [view.kind for view in views] == ["whole", "centre", "middle", "whole"]
     torch.testing.assert_close(views[0].of(rows), alone)
+
+
+@pytest.mark.parametrize("side", [2, 7, 14, 16])
+def test_the_grid_is_adaptive_average_pooling(side):
+    patches = IMAGES[:, :, :side, :side]
+    torch.testing.assert_close(
+        on_grid(patches), torch.nn.functional.adaptive_avg_pool2d(patches, 4)
+    )
 
 
 def test_no_layer_is_computed_for_an_unused_view():

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -129,7 +129,7 @@ def adapt(
         model.save(staging, facts | digests_as_written(staging))
         refuse_an_earlier_result(folder, overwrite)  # again: minutes have passed
         publish(staging, folder)
-    kept = any(o.is_kept for o in visit.outcomes) or bool(len(known.rows))
+    kept = any(outcome.is_kept or outcome.refitted for outcome in visit.outcomes)
     return Adaptation(visit.answers, kept, page.summary(*told), folder / REPORT)
 
 
@@ -176,8 +176,7 @@ class Visit:
             model.awaits_target = False
         self.labelling = Labelling(answerer, site, features, seed)
         if len(known.rows):
-            said = self.labelling.learn(known, self.source.sensitivity)
-            outcomes = [replace(o, from_labels=s) for o, s in zip(outcomes, said, strict=True)]
+            outcomes = self.labelling.learn(known, outcomes, self.source.sensitivity)
         self.outcomes, self.strange_to_source = outcomes, None
         if model.watch and (novelty := answerer.novelty(features)) is not None:
             self.strange_to_source = float((novelty > model.watch.limit).mean())

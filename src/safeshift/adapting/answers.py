@@ -59,7 +59,7 @@ class Answerer:
             return None
         network = self.model.network(watch.graph, WATCH, self.device)
         loader = self.loader(features(self.model.heads[0]["adapted"]))
-        return loader.outputs(network)[:, 0].double().cpu().numpy()
+        return loader.outputs(network)[:, 0].cpu().double().numpy()
 
     def table(
         self, images: pd.DataFrame, features: Features, novelty: Floats | None

@@ -35,6 +35,7 @@ class Outcome:
     decision: Decision
     lowered_threshold: bool = False
     from_labels: str = ""  # what target labels did, in words
+    refitted: bool = False
 
     @property
     def is_kept(self) -> bool:

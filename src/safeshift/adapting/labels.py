@@ -12,7 +12,7 @@ from torch import Tensor
 
 from safeshift.adapting.answers import FITTED_KEYS, Answerer, Features, keys_of
 from safeshift.adapting.classes import as_known, class_key, some
-from safeshift.adapting.heads import store_graph
+from safeshift.adapting.heads import Outcome, store_graph
 from safeshift.adapting.inputs import Site
 from safeshift.adapting.listing import Listing
 from safeshift.adapting.matching import match
@@ -75,8 +75,8 @@ class Labelling:
             self.model.views(domain.rows.shape[1]), self.answerer.loader(domain), self.seed
         )
 
-    def learn(self, given: Given, sensitivity: float) -> list[str]:
-        """Refit every adapted head, and say for each what was done."""
+    def learn(self, given: Given, outcomes: list[Outcome], sensitivity: float) -> list[Outcome]:
+        """Refit every adapted head that has labels enough."""
         # The same pixels in another file are the same patient's.
         groups = joined(
             self.target.domain.patients,
@@ -84,10 +84,12 @@ class Labelling:
         )
         touched = self.target.listing.images[groups.isin(groups.iloc[given.rows]).to_numpy()]
         self.model.tensors[FITTED_KEYS] = torch.from_numpy(np.unique(keys_of(touched)))
-        return [
-            self.refit_head(pair, given.rows[y != UNKNOWN], y[y != UNKNOWN], groups, sensitivity)
-            for pair, y in zip(self.model.heads, given.labels, strict=True)
-        ]
+        after = []
+        for pair, y, outcome in zip(self.model.heads, given.labels, outcomes, strict=True):
+            head, known = pair["adapted"], y != UNKNOWN
+            words = self.refit_head(pair, given.rows[known], y[known], groups, sensitivity)
+            after.append(replace(outcome, from_labels=words, refitted=pair["adapted"] is not head))
+        return after
 
     def refit_head(
         self,
@@ -137,7 +139,7 @@ class Labelling:
         loader, p = self.answerer.loader(self.features(head)), None
         # A threshold needs positives that are typical, and doubtful ones are not.
         if self.model.classes:
-            p = loader.send(self.answerer.probabilities(head, "adapted", self.features)).float()
+            p = loader.send(self.answerer.probabilities(head, "adapted", self.features).astype("f"))
         z = loader.outputs(self.layout(self.features(head)))
         return worth_labelling(z, p, candidates, done.rows, TO_LABEL_IMAGES, self.seed)
 

@@ -99,6 +99,14 @@ class Views(Backbone):
         return rows
 
 
+def on_grid(patches: Tensor) -> Tensor:
+    """Adaptive average pooling, which Apple's GPU has only for sides that the grid divides."""
+    side = patches.shape[-1]
+    spans = [slice(at * side // GRID, -(-(at + 1) * side // GRID)) for at in range(GRID)]
+    rows = torch.stack([patches[:, :, span].mean(2) for span in spans], 2)
+    return torch.stack([rows[..., span].mean(3) for span in spans], 3)
+
+
 def layers(backbone: Any, images: Tensor, to_the_end: bool) -> dict[str, Tensor]:
     last = len(backbone.body.blocks) - 1
     middle = [max(round(share * (last + 1)) - 1, 0) for share in MIDDLE]
@@ -113,9 +121,9 @@ def layers(backbone: Any, images: Tensor, to_the_end: bool) -> dict[str, Tensor]
     )
     patches = {depth: found.float() for depth, (found, _) in zip(depths, outputs, strict=True)}
     mixed = torch.stack([patches[depth][:, :MOST_CHANNELS] for depth in middle]).mean(0)
-    views = {"middle": F.adaptive_avg_pool2d(mixed, GRID).flatten(1)}
+    views = {"middle": on_grid(mixed).flatten(1)}
     if to_the_end:
-        token, cells = outputs[-1][1][:, 0], F.adaptive_avg_pool2d(patches[last], GRID)
+        token, cells = outputs[-1][1][:, 0], on_grid(patches[last])
         views["whole"] = torch.cat([token, patches[last].mean((2, 3))], 1)
         views["centre"] = cells[:, :, 1:-1, 1:-1].mean((2, 3))
     return views
