@@ -13,18 +13,21 @@ import torch
 from safeshift import registry
 from safeshift.code import code_of
 from safeshift.data.cohort import Cohort, Labels
+from safeshift.data.row_keys import disturbed_keys, name_key
 from safeshift.data.store import RowStore
 from safeshift.files import file_digest, key_of
 from safeshift.kinds import Count, Fraction, Natural, Positive, Probability, Weight
 from safeshift.lock import FEATURES, SHARED, version_of
 from safeshift.models.embed import add_features, for_inference, frozen_backbone
+from safeshift.models.views import views_of
 from safeshift.run_folder import Inputs, RunFolder, RunSpec
-from safeshift.specs import ModelSettings, TrainingSettings
+from safeshift.specs import TEXT_TOWERS, ModelSettings, TrainingSettings
 from safeshift.training.device import choose_device
 from safeshift.training.run import predict_target, train
 
 NAMES = [f"{index:03d}" for index in range(240)]
 MODEL = ModelSettings("small", False, False, 18, 16, True, 8, 8)
+VIEWS = replace(MODEL, backbone="test_vit", frozen=True, views=True, beside=("test_resnet",))
 TRAINING = TrainingSettings(15, 16, 0.03, 0.5, 0.9, 0.01, True, None, True, 0.2)
 # Low enough for every threshold to be passed, and every term to count.
 VALUES = {Count: 2, Natural: 2, Positive: 0.7, Weight: 0.3, Probability: 0.3, Fraction: 0.4}
@@ -65,19 +68,43 @@ def runs_of(method: str, device: torch.device) -> Iterator[RunFolder]:
             yield run
 
 
-def features(backbone: str, device: torch.device) -> dict[str, str]:
-    model, store = replace(MODEL, backbone=backbone), RowStore(Path(backbone))
+def runs_on_views(device: torch.device) -> Iterator[RunFolder]:
+    """`safe` with copies and names, and then on labels that only the middle layers show."""
+    model, names = replace(VIEWS, beside=tuple(TEXT_TOWERS)[:1]), tuple("abcd")
+    (*_, middle, text), y = views_of(model), np.arange(len(NAMES)) % len(names)
+    patterns = np.random.default_rng(0).normal(size=(len(names), text.stop)).astype(np.float32)
+    for at, shown in enumerate([slice(None), slice(middle.start, middle.stop)]):
+        store, random = RowStore(Path(f"views-{at}")), np.random.default_rng(at)
+        for keys in NAMES, list(disturbed_keys(NAMES, 1)):
+            x = random.normal(0.2, 2, (len(y), text.stop)).astype(np.float32)
+            x[:, shown] += patterns[y, shown]
+            store.add(keys, x)
+        store.add(list(map(name_key, names)), patterns[:, text.start :] / 20)
+        inputs, labels = generated("source", 1, len(names), True)
+        inputs = replace(inputs, store=store.folder)
+        config = "safe", {"train_backbone": False}, model, TRAINING, 0
+        spec = RunSpec(*config, len(names), inputs, labels, inputs, class_names=names, disturbed=1)
+        train(spec, run := RunFolder(Path("safe", f"views-{at}")), device, 300, {})
+        yield run
+
+
+def features(model: ModelSettings, device: torch.device) -> dict[str, str]:
+    store = RowStore(Path(key_of(model)))
     pixels = RowStore(generated("source", 1, 2, False)[0].store)
-    add_features("", NAMES[:8], pixels, store, for_inference(frozen_backbone(model), device), model)
+    backbone = for_inference(frozen_backbone(model), device)
+    for keys in NAMES[:8], disturbed_keys(NAMES[:8], model.views):
+        add_features("", keys, pixels, store, backbone, model)
     return store.checksums()
 
 
 def main() -> None:
     device, code = choose_device(1), dict[str, str]()
-    embedded = key_of([features(name, device) for name in ("small", "test_resnet", "test_vit")])
+    models = [replace(MODEL, backbone=name) for name in ("small", "test_resnet", "test_vit")]
+    embedded = key_of([features(model, device) for model in (*models, VIEWS)])
     found = {FEATURES: [version_of(FEATURES, code_of("safeshift.models.embed")), embedded]}
     for method in registry.built_in():
-        files = [path for run in runs_of(method, device) for path in sorted(run.path.rglob("*.*"))]
+        runs = [*runs_of(method, device), *(runs_on_views(device) if method == "safe" else ())]
+        files = [path for run in runs for path in sorted(run.path.rglob("*.*"))]
         numbers = key_of(embedded, [file_digest(path) for path in files if path.name != "run.json"])
         found[method] = [version_of(method, registry.run_code(method)), numbers]
         code |= registry.run_code(method)
