@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from playwright.sync_api import sync_playwright
+from scipy.stats import norm
 
 from safeshift import SafeshiftError, adapt, evaluate, load, predict
 from safeshift.evaluation.thresholds import from_labels, positives_needed
@@ -131,9 +132,9 @@ def test_a_finding_says_how_many_more_positives_it_needs(offline, truth):
 
 @pytest.mark.parametrize("sensitivity", [0.8, 0.9, 0.95])
 def test_a_threshold_from_the_fewest_positives_is_sensitive_enough_on_average(sensitivity):
-    draws = np.random.default_rng(0).random((4000, positives_needed(sensitivity)))
-    reached = [1 - from_labels(sensitivity, scores, scores >= 0) for scores in draws]
-    assert sensitivity - 0.005 < np.mean(reached) < sensitivity + 0.05
+    draws = np.random.default_rng(0).normal(size=(2000, positives_needed(sensitivity)))
+    reached = [norm.sf(from_labels(sensitivity, scores, np.isfinite(scores))) for scores in draws]
+    assert np.mean(reached) == pytest.approx(sensitivity, abs=0.01)
 
 
 def test_the_first_chosen_images_reach_every_cluster_that_has_no_label():

@@ -23,7 +23,7 @@ Features = Callable[[Head], Domain]  # a site's rows, as that head reads them
 
 WATCH, FITTED_KEYS = "watch/", "fitted_on/keys"
 CLOSE_CALL = 2.0  # the best class is less than this many times as likely as the next
-NEAR_THRESHOLD = 0.1  # in log odds
+NEAR_THRESHOLD = 0.025  # in log odds
 
 
 class Answerer:

@@ -40,12 +40,15 @@ def carried(threshold: float, source: Spread | None, target: Spread | None) -> f
 
 
 def positives_needed(sensitivity: float) -> int:
-    """A later positive lies above the lowest of n with a probability of n / (n + 1)."""
+    """So many that the threshold is expected to lie among them, and not beyond."""
     needed = math.ceil(round(sensitivity / (1 - sensitivity), 9)) if sensitivity < 1 else math.inf
     return int(min(max(needed, FEWEST_POSITIVES), MOST_POSITIVES))
 
 
 def from_labels(sensitivity: float, scores: Floats, positive: Bools) -> float:
-    """The highest positive's score that later positives reach that often, on average."""
-    hits = sorted(scores[positive])
-    return float(hits[max(math.floor(round((1 - sensitivity) * (len(hits) + 1), 9)), 1) - 1])
+    """Student's prediction bound for a later positive. The lowest of a few would vary more."""
+    from scipy.stats import t
+
+    hits = scores[positive]
+    deviations = t.ppf(min(sensitivity, 0.99), len(hits) - 1) * math.sqrt(1 + 1 / len(hits))
+    return float(hits.mean() - deviations * hits.std(ddof=1))

@@ -10,7 +10,7 @@ from safeshift.reporting.tables import Table
 TITLE = "Accuracy against target labels"
 NOTES = [
     "Closed-set accuracy in percent, on the images that were left unlabelled. Chosen images are "
-    "those that `adapt` lists in to_label.csv. Half of them are doubtful, so the rest is easier.",
+    "those that `adapt` lists in to_label.csv. Up to half are doubtful, so the rest is easier.",
     "A mean covers only the tasks whose target is large enough; `tasks` counts them.",
     "The choice and the refit were designed on these tasks, so these are development figures.",
 ]

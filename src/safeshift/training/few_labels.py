@@ -26,6 +26,7 @@ KEPT_SHARES = 1.0, 0.75, 0.5  # of the old probabilities
 SOFTENING = 0.7  # of the old logits, which a change of site leaves too sure
 # Means and deviations of the weights. With two classes the old model stands until labels say more.
 PRIOR, TWO_CLASS_PRIOR = ([0.2, 8, 0], [0.1, 4, 1]), ([1, 0, 0], [0.5, 10, 1])
+MOST_DOUBT = 0.2  # on average; beyond it the mistakes are not confined to the doubtful images
 FEWEST_LABELS = 5  # patients, to choose a penalty on
 
 
@@ -51,8 +52,8 @@ class Layout:
 def worth_labelling(
     z: Tensor, p: Tensor | None, candidates: Indices, labelled: Indices, count: int, seed: int
 ) -> Indices:
-    """Each next image is the one that stands for the most that none stands for yet. Given the
-    probabilities of the classes, every other one stands for the doubtful images alone."""
+    """Each next image is the one that stands for the most that none stands for yet. Where the
+    probabilities are mostly sure, every other one stands for the doubtful images alone."""
     candidates = candidates[sample(len(candidates), MOST_IMAGES, seed)]
     crowd = sample(len(z), MOST_IMAGES, seed)
     similarity, covered = (z[candidates] @ z[crowd].T).exp(), z.new_zeros(len(crowd))
@@ -61,7 +62,8 @@ def worth_labelling(
     weights = [torch.ones_like(covered)]
     if p is not None:
         best = p[crowd].topk(2).values
-        weights.append(1 - best[:, 0] + best[:, 1] + 1e-6)
+        if (doubt := 1 - best[:, 0] + best[:, 1]).mean() < MOST_DOUBT:
+            weights.append(doubt + 1e-6)
     chosen: list[int] = []
     for turn in range(min(count, len(candidates))):
         gains = (similarity - covered).relu_() @ weights[turn % len(weights)]
