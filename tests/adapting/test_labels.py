@@ -132,9 +132,10 @@ def test_a_finding_says_how_many_more_positives_it_needs(offline, truth):
 
 @pytest.mark.parametrize("sensitivity", [0.8, 0.9, 0.95])
 def test_a_threshold_from_the_fewest_positives_is_sensitive_enough_on_average(sensitivity):
-    draws = np.random.default_rng(0).normal(size=(2000, positives_needed(sensitivity)))
-    reached = [norm.sf(from_labels(sensitivity, scores, np.isfinite(scores))) for scores in draws]
-    assert np.mean(reached) == pytest.approx(sensitivity, abs=0.01)
+    positive = np.arange(200) < positives_needed(sensitivity)
+    draws = np.random.default_rng(0).normal(2.0 * positive, size=(1000, 200))
+    reached = [norm.sf(from_labels(sensitivity, scores, positive), 2) for scores in draws]
+    assert sensitivity - 0.005 < np.mean(reached) < sensitivity + 0.04
 
 
 def test_the_first_chosen_images_reach_every_cluster_that_has_no_label():

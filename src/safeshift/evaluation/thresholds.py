@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from safeshift.evaluation.metrics import Bools, Floats
 
 FEWEST_IMAGES = 50  # below which the target's mean and deviation are noise
@@ -51,4 +53,6 @@ def from_labels(sensitivity: float, scores: Floats, positive: Bools) -> float:
 
     hits = scores[positive]
     deviations = t.ppf(min(sensitivity, 0.99), len(hits) - 1) * math.sqrt(1 + 1 / len(hits))
-    return float(hits.mean() - deviations * hits.std(ddof=1))
+    # Chosen images are typical ones, so a few of them can vary less than later positives will.
+    within = scores - np.where(positive, hits.mean(), scores[~positive].mean())
+    return float(hits.mean() - deviations * max(hits.std(ddof=1), within.std()))
