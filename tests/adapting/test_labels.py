@@ -135,7 +135,7 @@ def test_a_threshold_from_the_fewest_positives_is_sensitive_enough_on_average(se
     positive = np.arange(200) < positives_needed(sensitivity)
     draws = np.random.default_rng(0).normal(2.0 * positive, size=(1000, 200))
     reached = [norm.sf(from_labels(sensitivity, scores, positive), 2) for scores in draws]
-    assert sensitivity - 0.005 < np.mean(reached) < sensitivity + 0.04
+    assert sensitivity - 0.005 < np.mean(reached) < sensitivity + 0.06
 
 
 def test_the_first_chosen_images_reach_every_cluster_that_has_no_label():

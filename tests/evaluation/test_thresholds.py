@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from safeshift.evaluation.metrics import threshold_for
-from safeshift.evaluation.thresholds import Spread, carried, log_odds
+from safeshift.evaluation.thresholds import carried
+from safeshift.spread import Spread, log_odds
 
 
 def site(seed, incidence=0.1, stretch=1.0, offset=0.0, images=20_000):

@@ -158,5 +158,6 @@ def test_few_labels_draws_accuracy_against_chosen_and_random_labels(objects):
     table = objects.table("reports/few_labels.csv")
     assert table["labels"].tolist() == [0, 10, 20, 25, 40, 50]
     assert table["chosen"].iloc[0] == table["random"].iloc[0]
-    assert table["chosen"].iloc[-1] >= table["chosen"].iloc[0] > 50
+    # With three images to a class, neighbours mislead, and the labels must not spread that.
+    assert table[["chosen", "random"]].min(axis=None) > table["chosen"].iloc[0] - 10 > 50
     assert Image.open(objects / "reports/few_labels_curves.png").width > 500

@@ -51,7 +51,7 @@ def test_renewing_the_lock_keeps_the_runs_whose_numbers_are_the_same(project):
 
 
 def test_a_decoder_outdates_runs_only_if_it_gives_other_pixels(project):
-    project.edit("data/images.py", "resized", "smaller")
+    project.edit("data/images.py", "pixels", "smaller")
     again = project.snakemake()
     assert (again.jobs["preprocess"], again.trained) == (2, set())
     project.edit("data/images.py", "smaller.reshape(", "(smaller // 2).reshape(")

@@ -15,12 +15,13 @@ from safeshift.data.domain import Task
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation import metrics
 from safeshift.evaluation.calibration import Calibration, calibrate
-from safeshift.evaluation.thresholds import Spread, carried, log_odds
+from safeshift.evaluation.thresholds import carried
 from safeshift.files import from_json
 from safeshift.methods.safe import Safe
 from safeshift.models.graph import ROWS, Graph, record
 from safeshift.models.loader import Network
 from safeshift.specs import Config
+from safeshift.spread import Spread, log_odds
 from safeshift.training.checkpoint import under
 from safeshift.training.network import restore_method
 from safeshift.training.trainer import Trainer

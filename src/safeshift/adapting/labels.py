@@ -25,8 +25,9 @@ from safeshift.data.store import Indices
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.calibration import Calibration
 from safeshift.evaluation.metrics import Bools
-from safeshift.evaluation.thresholds import from_labels, log_odds, positives_needed
+from safeshift.evaluation.thresholds import from_labels, positives_needed
 from safeshift.progress import say
+from safeshift.spread import log_odds
 from safeshift.training.few_labels import Layout, refit, worth_labelling
 
 TO_LABEL_IMAGES = 200

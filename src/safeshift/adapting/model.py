@@ -16,7 +16,6 @@ from safeshift.adapting.migrations import from_format_1
 from safeshift.adapting.outputs import RECORD, WEIGHTS
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation.calibration import Calibration
-from safeshift.evaluation.thresholds import Spread
 from safeshift.files import as_json, file_digest, from_json, read_json, write_json
 from safeshift.models.backbones import Backbone, moved
 from safeshift.models.embed import for_inference, frozen_backbone
@@ -24,6 +23,7 @@ from safeshift.models.graph import Graph
 from safeshift.models.loader import Network
 from safeshift.models.views import View, views_of
 from safeshift.specs import ModelSettings
+from safeshift.spread import Spread
 from safeshift.training.checkpoint import save_tensors, under
 from safeshift.training.device import precision_of
 

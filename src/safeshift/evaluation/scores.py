@@ -22,10 +22,11 @@ from safeshift.evaluation import metrics
 from safeshift.evaluation.bootstrap import PatientBootstrap
 from safeshift.evaluation.calibration import calibrate
 from safeshift.evaluation.metrics import Floats
-from safeshift.evaluation.thresholds import Spread, carried, log_odds
+from safeshift.evaluation.thresholds import carried
 from safeshift.files import file_digest, from_json
 from safeshift.run_folder import FORMAT, Inputs, RunFolder, RunSpec
 from safeshift.specs import EvaluationSettings
+from safeshift.spread import Spread, log_odds
 
 
 @dataclass(frozen=True)

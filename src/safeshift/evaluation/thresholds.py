@@ -1,32 +1,14 @@
 """A finding's threshold, carried to a site that has no labels, or set from a few."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from safeshift.evaluation.metrics import Bools, Floats
+from safeshift.spread import Spread
 
-FEWEST_IMAGES = 50  # below which the target's mean and deviation are noise
 FEWEST_POSITIVES, MOST_POSITIVES = 5, 30  # that a threshold from labels is asked to rest on
 BLAME_ON_THE_SITE = 0.8
-
-
-@dataclass(frozen=True)
-class Spread:
-    """Of a site's log odds."""
-
-    mean: float
-    deviation: float
-
-    @classmethod
-    def of(cls, logits: Floats) -> "Spread | None":
-        odds = log_odds(logits)
-        return cls(float(odds.mean()), float(odds.std())) if len(odds) >= FEWEST_IMAGES else None
-
-
-def log_odds(logits: Floats) -> Floats:
-    return logits[:, 1] - logits[:, 0]
 
 
 def carried(threshold: float, source: Spread | None, target: Spread | None) -> float:

@@ -25,8 +25,9 @@ PENALTIES = 1.0, 0.3, 0.1
 KEPT_SHARES = 1.0, 0.75, 0.5  # of the old probabilities
 SOFTENING = 0.7  # of the old logits, which a change of site leaves too sure
 # Means and deviations of the weights. With two classes the old model stands until labels say more.
-PRIOR, TWO_CLASS_PRIOR = ([0.2, 8, 0], [0.1, 4, 1]), ([1, 0, 0], [0.5, 10, 1])
+PRIOR, OLD_MODEL_PRIOR = ([0.2, 8, 0], [0.1, 4, 1]), ([1, 0, 0], [0.5, 10, 1])
 MOST_DOUBT = 0.2  # on average; beyond it the mistakes are not confined to the doubtful images
+FEWEST_FOR_A_TEST = 20
 FEWEST_LABELS = 5  # patients, to choose a penalty on
 
 
@@ -125,20 +126,30 @@ def refit(z: Tensor, log_p: Tensor, y: Tensor, patients: Tensor, seed: int) -> R
     choices = choices if len(patients.unique()) >= FEWEST_LABELS else choices[:1]
     penalty, kept_share = min(choices, key=lambda choice: float(errors(*choice).square().sum()))
     scores = truth - errors(penalty, kept_share)
-    weights = likeliest_weights(log_p, scores, y)
+    weights = likeliest_weights(log_p, scores, y, PRIOR if truth.shape[1] > 2 else OLD_MODEL_PRIOR)
+    if truth.shape[1] > 2 and is_worse(combined(weights, log_p, scores), log_p, y):
+        weights = likeliest_weights(log_p, 0 * scores, y, OLD_MODEL_PRIOR)  # only recalibrate
     coefficients = root @ (vh.T * sizes / (sizes**2 + penalty)) @ (u.T @ (truth - kept_share * p))
     held_out = combined(weights, log_p, scores)
     return Refit(landmarks, coefficients.float().to(device), kept_share, weights, held_out)
 
 
-def likeliest_weights(log_p: Tensor, scores: Tensor, y: Tensor) -> list[float]:
+def is_worse(new: Tensor, old: Tensor, y: Tensor) -> bool:
+    """By more than a standard deviation of the sign test, or at all if labels are very few."""
+    lost = (old.argmax(1) == y).double() - (new.argmax(1) == y).double()
+    return bool(lost.sum() > (lost.abs().sum().sqrt() if len(y) >= FEWEST_FOR_A_TEST else 0))
+
+
+def likeliest_weights(
+    log_p: Tensor, scores: Tensor, y: Tensor, prior: Sequence[Sequence[float]]
+) -> list[float]:
     from scipy.optimize import minimize
 
-    start, spreads = np.array(TWO_CLASS_PRIOR if log_p.shape[1] == 2 else PRIOR)
+    start, spreads = np.array(prior)
 
     def loss(values: np.ndarray) -> float:
         logits = combined(values.tolist(), log_p, scores)
-        prior = np.square((values - start) / spreads).sum() / 2
-        return float(F.cross_entropy(logits, y, reduction="sum")) + prior
+        straying = np.square((values - start) / spreads).sum() / 2
+        return float(F.cross_entropy(logits, y, reduction="sum")) + straying
 
     return minimize(loss, start, bounds=[(0, None), (0, None), (None, None)]).x.tolist()

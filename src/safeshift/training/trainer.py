@@ -12,10 +12,10 @@ from safeshift.data.domain import Task
 from safeshift.data.splits import held_out
 from safeshift.data.store import Indices
 from safeshift.errors import DivergedError, SafeshiftError
-from safeshift.evaluation.thresholds import Spread
 from safeshift.methods.parts.base import Method
 from safeshift.methods.parts.survey import Survey
 from safeshift.specs import Config
+from safeshift.spread import Spread
 from safeshift.training.batches import Batches
 from safeshift.training.checkpoint import Curve
 from safeshift.training.device import compile_if_it_pays
