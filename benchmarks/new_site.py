@@ -1,4 +1,4 @@
-"""Unfamiliar images, drift and thresholds from labels, on real images: docs/adapting.md.
+"""Unfamiliar images, drift and thresholds from labels, on real images: docs/new_site.md.
 
 python -m benchmarks.new_site DATA_ROOT
 """

@@ -114,5 +114,7 @@ def keys_of(images: pd.DataFrame) -> NDArray[np.int64]:
 
 
 def was_fitted_on(model: Model, images: pd.DataFrame) -> Bools:
-    keys = model.tensors.get(FITTED_KEYS, torch.empty(0)).numpy()
+    if FITTED_KEYS not in model.tensors:
+        return np.zeros(len(images), bool)
+    keys = model.tensors[FITTED_KEYS].numpy()
     return np.any(np.isin(keys_of(images), keys[keys >= 0]), axis=1)

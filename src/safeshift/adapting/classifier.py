@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,10 @@ class Classifier:
 
     def __init__(self, model: Model) -> None:
         self.classes, self.findings = list(model.classes), list(model.findings)
-        heads = zip(model.findings, model.heads, strict=False)
-        self.thresholds = {finding: pair["adapted"].threshold for finding, pair in heads}
+        self.thresholds = model.thresholds
         with borrowed_device() as device:
             self.model, self.answerer = model, Answerer(model, device)
-            self.backbone = model.frozen_backbone(device)[0] if model.model.frozen else None
+            self.backbone = model.frozen_backbone(device) if model.model.frozen else None
 
     @writing_errors()
     def predict(self, images: Picture | Iterable[Picture]) -> pd.DataFrame:
@@ -65,9 +65,7 @@ class Classifier:
         names = [paths.get(at, str(at)) for at in range(len(images))]
         table = pd.DataFrame({"name": names, "digest": "", "patient": ""}, dtype=object)
         if paths and FITTED_KEYS in self.model.tensors:
-            ids = without_placeholder(
-                as_path(".", ""), [why_not_an_image(p)[1] for p in paths.values()]
-            )
+            ids = without_placeholder(Path(), [why_not_an_image(p)[1] for p in paths.values()])
             table.loc[list(paths), "digest"] = list(map(file_digest, paths.values()))
             table.loc[list(paths), "patient"] = ids
         return table

@@ -151,10 +151,9 @@ def compare_accuracy(predicted: Predictions, images: pd.DataFrame, scorable: int
     columns = [
         column for name in predicted.classes if (column := f"probability_{name}") in predicted.table
     ]
+    lines = images["line"]
     p = {
-        class_key(as_typed(c.partition("_")[2])): predicted.probabilities(c)[
-            images["line"]
-        ].to_numpy()
+        class_key(as_typed(c.partition("_")[2])): predicted.probabilities(c)[lines].to_numpy()
         for c in columns
     }
     spelled = {class_key(name): name for name in map(as_typed, predicted.classes)}

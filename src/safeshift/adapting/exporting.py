@@ -42,21 +42,18 @@ class Whole(nn.Module):
         features, found = [net(to_rgb(images[:, centre, centre])) for net in self.backbones], []
         for at, (head, constants) in enumerate(zip(self.heads, self.constants, strict=True)):
             logits = head.graph.apply(constants, features[at % len(features)])
-            p = (head.calibration.scale * logits + torch.tensor(head.calibration.offsets)).softmax(
-                1
-            )
+            p = head.calibrated(logits).softmax(1)
             found.append(p[:, 1:] if self.for_findings else p)
         return torch.cat(found, 1)
 
 
 def metadata_of(model: Model) -> dict[str, Any]:
     size = model.model.image_size
-    heads = zip(model.findings, model.heads, strict=False)
     return {
         "format": FORMAT,
         "classes": model.classes,
         "findings": model.findings,
-        "thresholds": {finding: pair["adapted"].threshold for finding, pair in heads},
+        "thresholds": model.thresholds,
         "preprocessing": {
             "size": [size, size],
             "interpolation": model.interpolation,

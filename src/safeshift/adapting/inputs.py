@@ -46,7 +46,7 @@ class Reader:
     def __init__(self, model: Model, device: torch.device, cache: Cache) -> None:
         self.backbone, sha256 = None, None
         if model.model.frozen:
-            self.backbone, sha256 = model.frozen_backbone(device)
+            self.backbone, sha256 = model.frozen_backbone(device), model.backbone_digest()
         reading = model.model, 3, model.interpolation
         self.cache = ImageCache(
             cache.lasting, *reading, sha256, cache.scratch, model.all_views_sha256

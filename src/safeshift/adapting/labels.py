@@ -113,8 +113,7 @@ class Labelling:
         before = self.model.network(head.graph, prefix := f"{head.tensors}/adapted.", loader.device)
 
         def log_p(x: Tensor) -> Tensor:
-            offsets = loader.send(np.array(head.calibration.offsets, np.float32))
-            return (head.calibration.scale * before(x) + offsets).log_softmax(1)
+            return head.calibrated(before(x)).log_softmax(1)
 
         z, old = (loader.outputs(network, rows) for network in (layout, log_p))
         fitted = refit(z, old, torch.from_numpy(y), torch.from_numpy(patients), self.seed)

@@ -40,10 +40,8 @@ class Learner:
         return self.configs.config(self.configs.row, is_finding=False).method == "safe"
 
     def decode(self, cache: Cache, device: torch.device, skip_broken: bool) -> None:
-        self.weights, self.device = (
-            pretrained_weights(self.configs.model, self.given, cache),
-            device,
-        )
+        self.device = device
+        self.weights = pretrained_weights(self.configs.model, self.given, cache)
         self.model = model = untrained_model(self.configs.model, self.weights)
         self.reader = Reader(model, device, cache)
         self.listing = self.reader.decode("the source", self.listing, skip_broken)

@@ -41,6 +41,10 @@ class Head:
     calibration: Calibration
     threshold: float  # the probability from which a finding is decided present; 0 for classes
 
+    def calibrated(self, logits: Tensor) -> Tensor:
+        offsets = torch.tensor(self.calibration.offsets, dtype=torch.float32, device=logits.device)
+        return self.calibration.scale * logits + offsets
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -92,6 +96,11 @@ class Model:
     awaits_target: bool = False  # as `fit` leaves it
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        heads = zip(self.findings, self.heads, strict=False)
+        return {finding: pair["adapted"].threshold for finding, pair in heads}
+
     def keep(self, prefix: str, state: dict[str, Tensor]) -> None:
         self.tensors |= {
             prefix + key: value.cpu().contiguous().clone() for key, value in state.items()
@@ -105,7 +114,7 @@ class Model:
 
     def views(self, width: int) -> list[View]:
         """Those that are computed, of features that wide."""
-        views = views_of(self.model) or [View("", "whole", 0, width)]
+        views = views_of(self.model) or [View.whole(width)]
         return [view for view in views if view.name not in self.unused_views]
 
     def backbone(self, prefix: str) -> Backbone:
@@ -114,9 +123,9 @@ class Model:
         backbone.mean, backbone.std = self.tensors["input/mean"], self.tensors["input/std"]
         return backbone.eval()
 
-    def frozen_backbone(self, device: torch.device) -> tuple[Backbone, str]:
-        """The one that all heads share, and a hash of its numbers."""
-        return for_inference(self.backbone("backbone/"), device), self.backbone_digest()
+    def frozen_backbone(self, device: torch.device) -> Backbone:
+        """The one that all heads share."""
+        return for_inference(self.backbone("backbone/"), device)
 
     def backbone_digest(self) -> str:
         digest = hashlib.sha256("".join(self.unused_views).encode())

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from scipy.stats import fisher_exact, norm
 
-from safeshift.adapting.answers import WATCH, Answerer, Features
+from safeshift.adapting.answers import WATCH, Answerer, Features, answered
 from safeshift.adapting.heads import store_graph
 from safeshift.adapting.model import Model, Watch
 from safeshift.evaluation.metrics import Floats
@@ -29,7 +29,7 @@ def set_watch(answerer: Answerer, features: Features, seed: int, is_source: bool
     domain = features(model.heads[0]["adapted"])
     loader, views = answerer.loader(domain), model.views(domain.rows.shape[1])
     chosen, rows = sampled_rows(views, loader, seed)
-    patients = loader.send(domain.patients.iloc[chosen.cpu()].factorize()[0])
+    patients = loader.send(domain.patients.iloc[chosen].factorize()[0])
     if (count := int(patients.max()) + 1) < FEWEST_PATIENTS:
         return
     folds, novelty = patient_folds(patients, torch.zeros_like(patients), seed), []
@@ -39,9 +39,10 @@ def set_watch(answerer: Answerer, features: Features, seed: int, is_source: bool
     limit = sorted(novelty)[min(math.ceil((1 - USUAL_RATE) * (len(novelty) + 1)), len(novelty)) - 1]
     graph = store_graph(model, WATCH, Chart.of(views, rows).novelty, loader.read(np.arange(1)))
     percentiles = np.percentile(novelty, np.arange(0.5, 100)).tolist()
-    answers = answerer.table(
-        pd.DataFrame({"name": domain.patients, "digest": "", "patient": ""}), features, None
-    )
+    heads = [pair["adapted"] for pair in model.heads]
+    found = [answerer.probabilities(head, "adapted", features) for head in heads]
+    predictions, columns = answered(model, heads, found)
+    answers = pd.DataFrame({"prediction": predictions} | columns)
     model.watch = Watch(graph, limit, percentiles, count, answer_shares(model, answers), is_source)
 
 

@@ -70,7 +70,7 @@ class Safe(Fitted):
         self.trains_backbone = self.train_backbone and not setup.frozen
         if not self.trains_backbone:
             self.bottleneck = self.head = nn.Identity()
-        views = setup.views or (View("", "whole", 0, setup.backbone_width),)
+        views = setup.views or (View.whole(setup.backbone_width),)
         views = views[:1] if self.without == "views" else views
         self.terms = st.Terms(**{self.without: 0.0} if hasattr(st.Terms, self.without) else {})
         self.panel = Panel(views, setup.text_view, setup.classes)

@@ -28,6 +28,11 @@ class View:
     start: int
     stop: int
 
+    @classmethod
+    def whole(cls, width: int) -> "View":
+        """The only one, for a model that has no views."""
+        return cls("", "whole", 0, width)
+
     @property
     def name(self) -> str:
         return f"{self.backbone}/{self.kind}"

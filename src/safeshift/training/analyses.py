@@ -69,9 +69,7 @@ def few_labels(run: Finished) -> dict[str, list[Any]]:
     if not method.setup.frozen:
         loader = loader.over(loader.outputs(method.backbone).cpu().numpy())
     views = [view for view in method.setup.views if view in method.used_views()]
-    z = loader.outputs(
-        Layout.of(views or [View("", "whole", 0, loader.rows.shape[1])], loader, run.seed)
-    )
+    z = loader.outputs(Layout.of(views or [View.whole(loader.rows.shape[1])], loader, run.seed))
     every, counts = np.arange(len(y)), [n for n in LABEL_COUNTS if n + FEWEST_SCORED <= len(y)]
     orders = {
         "chosen": worth_labelling(z, log_p.exp(), every, every[:0], max(LABEL_COUNTS), run.seed),

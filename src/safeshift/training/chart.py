@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from safeshift.data.store import Indices
 from safeshift.methods.parts.fitted import sample
 from safeshift.models.loader import Loader
 from safeshift.models.views import View
@@ -59,7 +60,7 @@ class Chart:
         return ((along.square() / self.variances).sum(1) + outside / self.rest + 1e-6).log()
 
 
-def sampled_rows(views: Sequence[View], features: Loader, seed: int) -> tuple[Tensor, Tensor]:
+def sampled_rows(views: Sequence[View], features: Loader, seed: int) -> tuple[Indices, Tensor]:
     """Some of a site's images: their positions, and their views side by side."""
     chosen = sample(len(features.rows), MOST_IMAGES, seed)
-    return features.send(chosen), features.outputs(partial(side_by_side, views), chosen)
+    return chosen, features.outputs(partial(side_by_side, views), chosen)

@@ -42,7 +42,7 @@ class Layout:
     def of(cls, views: Sequence[View], features: Loader, seed: int) -> "Layout":
         chosen, rows = sampled_rows(views, features, seed)
         chart = Chart.of(views, rows)
-        return cls(chart, features.outputs(chart.place, chosen.cpu().numpy()))
+        return cls(chart, features.outputs(chart.place, chosen))
 
     def __call__(self, x: Tensor) -> Tensor:
         z = self.chart.place(x)
@@ -97,7 +97,7 @@ def softened(log_p: Tensor) -> Tensor:
     return (SOFTENING * log_p).softmax(1)
 
 
-def combined(weights: Sequence[float] | Tensor, log_p: Tensor, scores: Tensor) -> Tensor:
+def combined(weights: Sequence[float], log_p: Tensor, scores: Tensor) -> Tensor:
     logits = weights[0] * log_p.clamp_min(-12) + weights[1] * scores
     return logits + weights[2] * log_p.new_tensor([0, 1]) if log_p.shape[1] == 2 else logits
 
