@@ -1,6 +1,7 @@
 """The product's own loss code against the worked values in reference_losses.json."""
 
 import json
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from safeshift.evaluation import validators
 from safeshift.methods import (
     ba3us,
     bifine,
+    bsp,
     cdan,
     csdn,
     cst,
@@ -20,7 +22,9 @@ from safeshift.methods import (
     dca,
     drmea,
     etn,
+    iw_dann,
     iwan,
+    mcc,
     mcd,
     mdd,
     pada,
@@ -65,6 +69,7 @@ def check_cdan_domain(features_s, features_t, logits_s, logits_t, V):
         method = SimpleNamespace(
             discriminator=lambda x: x @ V.flatten(), entropy_weights=entropy_weights
         )
+        method.discriminate = partial(cdan.CDAN.discriminate, method)
         f, z = torch.cat([features_s, features_t]), torch.cat([logits_s, logits_t])
         return cdan.CDAN.domain_term(method, f, z)
 
@@ -240,6 +245,19 @@ def array(tensor):
 def check_iwcv_risk(d_s, errors, n_source, n_target, risk=validators.iwcv_risk):
     w = validators.importance_weights(array(d_s.logit()), n_source, n_target)
     return {"risk": risk(w, array(errors))}
+
+
+def check_mcc_confusion(logits_t, temperature):
+    return {"loss": mcc.class_confusion(logits_t, temperature)}
+
+
+def check_bsp_penalty(features_s, features_t):
+    return {"loss": bsp.spectral_penalty(torch.cat([features_s, features_t]))}
+
+
+def check_iw_dann_terms(logits_s, labels_s, class_weights, source_prior, d_s, d_t):
+    d = torch.cat([d_s, d_t]).logit()
+    return iw_dann.weighted_terms(logits_s, labels_s, d, class_weights, source_prior, source_prior)
 
 
 def check_dev_risk(**inputs):

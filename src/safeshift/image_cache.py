@@ -45,8 +45,8 @@ class ImageCache:
 
     @property
     def store(self) -> RowStore:
-        """What a method reads: a frozen backbone's features, or else the pixels."""
-        if not self.model.frozen:
+        """What a method reads: features or activations, or else the pixels."""
+        if not self.model.is_embedded:
             return self.pixels
         fuller = [self.features_folder(self.fuller_sha256)] if self.fuller_sha256 else []
         return RowStore(self.features_folder(self.backbone_sha256), *fuller)
@@ -55,8 +55,8 @@ class ImageCache:
         model = self.model
         network = model.backbone, sha256, model.crop, model.feature_precision
         version = version_of(FEATURES, code_of("safeshift.models.embed"))
-        views = [model.beside] * model.views
-        return self.folder / f"features-{key_of(self.pixels.folder.name, network, version, *views)}"
+        kind = [model.beside] * model.views + ["tail"] * model.tail
+        return self.folder / f"features-{key_of(self.pixels.folder.name, network, version, *kind)}"
 
     def add(
         self, name: str, paths: Sequence[str], threads: int

@@ -95,6 +95,12 @@ methods:
     threshold: 0.97
     sharpness: 0.5 # radius of the sharpness-aware update
     weight_decay: 0.001
+  mcc: {joint_pass: false, confusion_weight: 1.0, temperature: 2.5, weight_decay: 0.001}
+  bsp: {joint_pass: false, spectral_weight: 0.0002, pretraining: 0.23, weight_decay: 0.001}
+  iw_dann: {joint_pass: false, periods: 20, weight_decay: 0.001}
+  iw_cdan: {joint_pass: false, periods: 20, weight_decay: 0.001}
+  coral: {joint_pass: false, coral_weight: 100.0}
+  adabn: {}
   dca:
     curriculum: true # L_st
     threshold: 0.9
@@ -141,6 +147,11 @@ partial_methods:
     more_rows_than: 10 # a class takes part in clustering if it is predicted for more rows
     batch_size: 64
     weight_decay: 0.001
+  mcc: {joint_pass: true, confusion_weight: 1.0, temperature: 2.5, weight_decay: 0.001}
+  bsp: {joint_pass: true, spectral_weight: 0.0002, pretraining: 0.23, weight_decay: 0.001}
+  iw_dann: {joint_pass: true, periods: 20, weight_decay: 0.001}
+  coral: {joint_pass: true, coral_weight: 100.0}
+  adabn: {}
   bifine:
     joint_pass: true
     domain_weight: 2.0
@@ -246,7 +257,29 @@ presets:
       csdn: {lr: 0.001}
       ba3us: {lr: 0.002, periods: 5}
       shot: {lr: 0.01}
+      mcc: {lr: 0.005}
+      bsp: {lr: 0.003}
+      iw_dann: {lr: 0.003}
+      coral: {lr: 0.003}
     resources: {threads: 1, gpu_slots: 4, gpus: 1, mem_mb: 8000, minutes: 30, runs_per_job: 40}
+
+  tail: # real images, with the backbone's last stage fine-tuned: a patient laptop
+    model:
+      backbone: resnet50.tv_in1k # any of timm's ResNets
+      pretrained: true
+      frozen: false
+      tail: true # the activations before the last stage are computed once: 0.4 MB an image
+      feature_precision: float32
+      image_size: 256
+      crop: 224
+      flip: false
+      bottleneck_width: 256
+      hidden_width: 1024
+    training: {steps: 300, lr: 0.01}
+    methods: {}
+    partial_training: {steps: 1000, snapshots: 2}
+    partial_methods: {}
+    resources: {threads: 1, gpu_slots: 2, gpus: 1, mem_mb: 8000, minutes: 60, runs_per_job: 1}
 
   paper: # real images, fine-tuned as in the papers: a GPU
     model:

@@ -26,6 +26,12 @@ class ModelSettings:
     feature_precision: Literal["float32", "bfloat16"] = "float32"  # of a frozen backbone
     views: bool = False  # several of each image, with class names and disturbed copies, for `safe`
     beside: tuple[str, ...] = ()  # further backbones, which add their views
+    tail: bool = False  # only the last stage trains, on cached activations
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether a method reads what the backbone made of an image once, and not its pixels."""
+        return self.frozen or self.tail
 
     @property
     def backbones(self) -> tuple[str, ...]:

@@ -10,7 +10,6 @@ from torch import nn
 
 from safeshift.errors import DivergedError
 from safeshift.methods.parts.base import Batch
-from safeshift.registry import method_class
 from safeshift.training.loop import take_step
 from safeshift.training.optimiser import Optimiser, differentiate
 
@@ -19,6 +18,7 @@ from support.shift import (
     LOOP_METHODS,
     METHODS,
     MODEL,
+    TAIL,
     TRAINING,
     Shift,
     interrupt_at,
@@ -49,13 +49,14 @@ def begin_step(trainer, step):
 
 
 @every_method
-@both_models
+@pytest.mark.parametrize("model", [MODEL, FROZEN, TAIL], ids=["pixels", "frozen", "tail"])
 def test_it_learns_across_a_small_shift(method, model):
     shift = Shift(model)
-    assert shift.auroc(shift.run(method, steps=60)) > 0.9
+    floor = 0.8 if model.tail else 0.9  # a random trunk hands on less
+    assert shift.auroc(shift.run(method, steps=60)) > floor
 
 
-@pytest.mark.parametrize("method", [name for name in LOOP_METHODS if method_class(name).adapts])
+@pytest.mark.parametrize("method", sorted({*LOOP_METHODS} - {"source_only", "adabn"}))
 def test_the_target_changes_what_it_learns(method):
     """BatchNorm's running statistics would differ anyway, so only a learned weight counts."""
     first_layer = "backbone.body.0.weight"

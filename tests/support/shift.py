@@ -35,6 +35,7 @@ CPU = torch.device("cpu")
 
 MODEL = ModelSettings("small", False, False, 10, 8, True, bottleneck_width=16, hidden_width=16)
 FROZEN = replace(MODEL, frozen=True)
+TAIL = replace(MODEL, tail=True)
 TRAINING = TrainingSettings(
     **PARAMS["training"]
     | {"steps": 10, "batch_size": 16, "lr": 0.02, "backbone_lr_factor": 1, "mixed_precision": False}
@@ -72,7 +73,7 @@ def write_domain(name, count, background, model=MODEL, relabel=lambda labels: la
     table = pd.DataFrame({"image": keys, "patient": keys, **dict.fromkeys(FINDINGS, labels)})
     cache = cache_for(name, model)
     found = preprocess(Folder(name, folder), table, cache, threads=1)
-    if model.frozen:
+    if model.is_embedded:
         digests, features = found.cohort.read()["digest"].tolist(), cache.store
         shutil.rmtree(features.folder, ignore_errors=True)
         cache.embed(name, digests, for_inference(frozen_backbone(model), CPU))

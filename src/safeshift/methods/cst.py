@@ -47,7 +47,7 @@ class CST(Method):
 
     def phases(self, batch: Batch) -> Iterator[Phase]:
         # Drawn here, so that both gradients of the update see one view.
-        x_strong = Dropout()(batch.x_t) if self.setup.frozen else strong_view(batch.x_t)
+        x_strong = strong_view(batch.x_t) if self.setup.reads_pixels else Dropout()(batch.x_t)
         yield Phase(lambda: self.terms(batch, x_strong), sharpness=self.sharpness)
 
     def terms(self, batch: Batch, x_strong: Tensor) -> Terms:

@@ -20,8 +20,13 @@ class DANN(Method):
     def discriminator_width(self, setup: Setup) -> int:
         return setup.bottleneck_width
 
+    def discriminate(self, f: Tensor, z: Tensor) -> Tensor:
+        return self.discriminator(f)
+
     def loss(self, batch: Batch) -> Terms:
-        f = both(self.features, batch.x_s, batch.x_t, self.joint_pass)
+        return self.terms(batch, both(self.features, batch.x_s, batch.x_t, self.joint_pass))
+
+    def terms(self, batch: Batch, f: Tensor) -> Terms:
         z = self.head(f)
         z_s, _ = z.chunk(2)
         return {
@@ -30,4 +35,4 @@ class DANN(Method):
         }
 
     def domain_term(self, f: Tensor, z: Tensor) -> Tensor:
-        return domain_loss(self.discriminator(f))
+        return domain_loss(self.discriminate(f, z))

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from safeshift.kinds import Positive, Probability, Weight
 from safeshift.methods.parts.base import Batch, Method, Terms
 from safeshift.methods.parts.curriculum import beta_parameters, target_share
+from safeshift.methods.parts.losses import squared_spectral_norms
 from safeshift.models.loader import Network
 
 
@@ -24,21 +25,10 @@ def curriculum_loss(network: Network, batch: Batch, z_t: Tensor, m: Tensor, tau:
     return ((confidence > tau) * F.cross_entropy(network(x), y, reduction="none")).mean()
 
 
-def squared_spectral_norms(f: Tensor, members: Tensor) -> Tensor:
-    """smax^2 of each set of rows that the masks (sets, rows) pick; 0 for an empty set."""
-    picked = members[:, :, None] * f
-    # The largest eigenvalue of the smaller Gram matrix costs far less than an SVD.
-    gram = picked @ picked.mT if len(f) <= f.shape[1] else picked.mT @ picked
-    # The solver now and then fails on the many zero eigenvalues that masks leave, so shift them.
-    shift = gram.detach().amax((1, 2))
-    identity = torch.eye(gram.shape[1], device=f.device)
-    return torch.linalg.eigvalsh(gram + shift[:, None, None] * identity)[:, -1] - shift
-
-
 def spectral_debiasing(f_s: Tensor, y_s: Tensor, classes: int) -> tuple[Tensor, Tensor]:
     """L_csd and L_dsd, Eqs. 8 and 9."""
     by_class = y_s == torch.arange(classes, device=y_s.device)[:, None]
-    norms = squared_spectral_norms(f_s, F.pad(by_class, (0, 0, 0, 1), value=True))
+    norms = squared_spectral_norms(F.pad(by_class, (0, 0, 0, 1), value=True)[:, :, None] * f_s)
     return norms[:-1].sum(), norms[-1]
 
 

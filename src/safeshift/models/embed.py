@@ -15,6 +15,7 @@ from safeshift.data.store import Indices, RowStore
 from safeshift.models.backbones import Backbone, build_backbone, moved
 from safeshift.models.disturb import all_disturbed
 from safeshift.models.loader import Loader
+from safeshift.models.stages import Trunk, split
 from safeshift.models.text import embed_names
 from safeshift.models.views import Views
 from safeshift.progress import progress
@@ -28,6 +29,8 @@ def frozen_backbone(
     # Without pretrained weights, every domain still meets one network.
     torch.default_generator.manual_seed(0)
     weights, precision = weights or {}, getattr(torch, model.feature_precision)
+    if model.tail:
+        return split(build_backbone(model, precision, weights.get(model.backbone)))[0]
     if not model.views:
         return build_backbone(model, precision, weights.get(model.backbone))
     backbone = Views(model, weights, unused)
@@ -38,7 +41,8 @@ def frozen_backbone(
 def for_inference(backbone: Backbone, device: torch.device) -> Backbone:
     """Rearranged for speed. Its outputs change only by rounding."""
     for part in [module for module in backbone.eval().modules() if isinstance(module, Backbone)]:
-        if type(part.body).__name__ == "ResNet":  # not every architecture can be traced
+        # Not every architecture can be traced.
+        if type(part.body).__name__ == "ResNet" or isinstance(part, Trunk):
             from torch.fx.experimental.optimization import fuse
 
             part.body = fuse(part.body, inplace=True)  # BatchNorm into the convolutions

@@ -25,13 +25,14 @@ ROWS_PER_UPLOAD = 1024
 
 
 class Loader:
-    """Frozen features pass as they are. Images travel as bytes and are cropped on the device."""
+    """Features and activations pass whole. Images travel as bytes and are cropped on the device."""
 
     def __init__(self, rows: Rows, model: ModelSettings, device: torch.device) -> None:
         self.rows = rows
         self.model = model
         self.device = device
-        self.holds_images = len(rows.shape) == 4
+        self.holds_images = rows.dtype == np.uint8
+        self.is_flat = len(rows.shape) == 2
         self.resident: Tensor | None = None
 
     def over(self, rows: Rows) -> "Loader":
@@ -63,9 +64,9 @@ class Loader:
     def for_training(
         self, indices: Indices, random: np.random.Generator, centred: bool = False
     ) -> Tensor:
-        rows = self.read(indices)
         if not self.holds_images:
-            return rows
+            return self.for_prediction(indices)
+        rows = self.read(indices)
         margin = self.model.image_size - self.model.crop
         corners = random.integers(margin + 1, size=(2, len(indices)))
         if centred:
@@ -76,7 +77,7 @@ class Loader:
     def for_prediction(self, indices: Indices) -> Tensor:
         rows = self.read(indices)
         if not self.holds_images:
-            return rows
+            return rows.float()
         start = (self.model.image_size - self.model.crop) // 2
         centre = slice(start, start + self.model.crop)
         return to_rgb(rows[:, centre, centre])
@@ -84,9 +85,10 @@ class Loader:
     @property
     def batch_size(self) -> int:
         """For prediction."""
-        if not self.holds_images:
+        if self.is_flat:
             return MOST_ROWS_PER_BATCH
         fitting = PIXELS_PER_BATCH[self.device.type] // self.model.crop**2
+        fitting *= 1 if self.holds_images else 8  # a last stage works on a coarse grid
         return min(max(fitting, 1), MOST_ROWS_PER_BATCH)
 
     def outputs(self, network: Network, indices: Indices | None = None, task: str = "") -> Tensor:

@@ -29,6 +29,8 @@ def choose_device(threads: int) -> torch.device:
     torch.set_num_threads(threads)
     keep_freed_memory()
     device = usable_device()
+    if device.type == "cpu" and products_suit_onednn():
+        torch.backends.mkldnn.matmul.fp32_precision = "bf16"
     if device.type == "cuda":
         # A backbone with an operation that cannot repeat still trains, and its log says so.
         torch.set_deterministic_debug_mode("warn")
@@ -38,11 +40,20 @@ def choose_device(threads: int) -> torch.device:
     return device
 
 
+def products_suit_onednn() -> bool:
+    """On AMD's processors oneDNN multiplies float32 matrices twice as fast as MKL, the default.
+
+    torch hands them over only with leave to round to bfloat16, which oneDNN takes only with AMX.
+    """
+    return torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
+
+
 @contextmanager
 def borrowed_device() -> Iterator[torch.device]:
     """For the library, whose caller gets back torch's random numbers and settings."""
     device, cudnn = usable_device(), torch.backends.cudnn
-    mode = torch.get_deterministic_debug_mode()
+    mode, products = torch.get_deterministic_debug_mode(), torch.backends.mkldnn.matmul
+    leave = products.fp32_precision
     flags = (cudnn.benchmark, cudnn.allow_tf32) if device.type == "cuda" else None
     states = {generator: generator.get_state() for generator in generators(device).values()}
     try:
@@ -50,6 +61,7 @@ def borrowed_device() -> Iterator[torch.device]:
     finally:
         for generator, state in states.items():
             generator.set_state(state)
+        products.fp32_precision = leave
         if flags:
             torch.set_deterministic_debug_mode(mode)
             cudnn.benchmark, cudnn.allow_tf32 = flags
@@ -150,4 +162,6 @@ def compile_backbone(method: Method, **how: Any) -> None:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"{device.type} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+    parts = [platform.machine(), torch.backends.cpu.get_cpu_capability()]
+    parts += ["oneDNN"] * (device.type == "cpu" and products_suit_onednn())
+    return f"{device.type} ({', '.join(parts)})"

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from safeshift.methods.parts.base import Method, Setup
 from safeshift.models.backbones import build_backbone, moved
+from safeshift.models.stages import split
 from safeshift.models.views import views_of
 from safeshift.registry import method_class
 from safeshift.specs import TEXT_TOWERS, Config
@@ -25,10 +26,12 @@ def build_method(
     if not model.frozen:
         precision = precision_of(device, config.training.mixed_precision)
         backbone = build_backbone(model, precision, weights)
+        backbone = split(backbone)[1] if model.tail else backbone
         width = backbone.width
     views, widths = views_of(model), (model.bottleneck_width, model.hidden_width)
     text_view = next((view for view in views if view.backbone in TEXT_TOWERS), None)
-    setup = Setup(backbone, width, model.frozen, classes, *widths, views, text_view)
+    reads_pixels = not model.is_embedded
+    setup = Setup(backbone, width, model.frozen, classes, *widths, views, text_view, reads_pixels)
     return moved(method_class(config.method)(setup, **config.options), device)
 
 

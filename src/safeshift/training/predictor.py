@@ -27,7 +27,7 @@ class Predictor:
 
     def logits(self, domain: Domain) -> Logits:
         loader = Loader(domain.rows, self.model, self.device)
-        is_slow = loader.holds_images or len(domain) > QUICK_ROWS
+        is_slow = not loader.is_flat or len(domain) > QUICK_ROWS
         outputs = loader.outputs(self.network, task=f"Predicting {domain.name}" * is_slow)
         logits = shifted(outputs, self.shift)
         if not np.isfinite(logits).all():

@@ -109,7 +109,7 @@ def environment(spec: RunSpec, device: torch.device) -> dict[str, Any]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     precision = precision_in_words(device, spec.training.mixed_precision and not spec.model.frozen)
-    if spec.model.frozen and spec.model.feature_precision != "float32":
+    if spec.model.is_embedded and spec.model.feature_precision != "float32":
         precision += f", on {spec.model.feature_precision} features"
     hardware = {
         "device": describe(device),

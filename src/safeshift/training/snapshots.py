@@ -26,6 +26,7 @@ def take_snapshot(
     survey, method, task = trainer.survey, trainer.method, trainer.task
     if not survey.begins_period(done, trainer.config.training.snapshots):
         return
+    method.before_snapshot(survey)
 
     def features_and_logits(x: Tensor) -> Tensor:
         f = method.features(x)

@@ -192,8 +192,9 @@ class DomainFiles:
     @cached_property
     def input_jobs(self) -> list[str]:
         """What must run before a network can read this domain."""
-        if not self.model.frozen:
+        if not self.model.is_embedded:
             return self.backbone_jobs()
         self.adopt_cache()
         is_complete = self.cache.store.is_complete(self.fingerprint.cohort.key)
-        return [] if is_complete else self.embed_jobs(self.backbone_jobs())
+        weights = self.backbone_jobs() if self.model.tail or not is_complete else []
+        return weights if is_complete else self.embed_jobs(weights)

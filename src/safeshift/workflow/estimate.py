@@ -97,7 +97,7 @@ def cache_costs(domain: DomainFiles, clock: Stopwatch) -> tuple[float, float]:
         disk += new * size**2 * domain.data_set.channels
     if images and domain.model.views and domain.data_set.classes:
         images += round(images * copies_per_image(images))
-    if domain.model.frozen and (new := images - len(domain.cache.store.locations())) > 0:
-        width, image_seconds = clock.embedding(domain.model)
-        seconds, disk = seconds + new * image_seconds, disk + new * 4 * width
+    if domain.model.is_embedded and (new := images - len(domain.cache.store.locations())) > 0:
+        row, image_seconds = clock.embedding(domain.model)
+        seconds, disk = seconds + new * image_seconds, disk + new * row.nbytes
     return seconds, disk

@@ -147,6 +147,8 @@ def check_model(model: ModelSettings, place: str) -> None:
         raise SettingsError(f"{place}.beside: a backbone is listed twice")
     if model.beside and not model.views:
         raise SettingsError(f"{place}.beside: further backbones need views: true")
+    if model.tail and model.frozen:
+        raise SettingsError(f"{place}.tail: a frozen backbone has no stage that trains")
     if model.views and not model.frozen:
         raise SettingsError(f"{place}.views: only frozen backbones have views")
 

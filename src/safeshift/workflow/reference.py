@@ -99,6 +99,8 @@ def features(model: ModelSettings, device: torch.device) -> dict[str, str]:
 
 def main() -> None:
     device, code = choose_device(1), dict[str, str]()
+    # Like a processor, a library for matrix products changes the rounding and no run's key.
+    torch.backends.mkldnn.matmul.fp32_precision = "none"
     models = [replace(MODEL, backbone=name) for name in ("small", "test_resnet", "test_vit")]
     embedded = key_of([features(model, device) for model in (*models, VIEWS)])
     found = {FEATURES: [version_of(FEATURES, code_of("safeshift.models.embed")), embedded]}

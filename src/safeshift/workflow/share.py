@@ -65,7 +65,7 @@ def share_data(domain: DomainFiles) -> None:
     for path in domain.tables:
         link(path, ARTIFACTS / path)
     cohort, cache = domain.fingerprint.cohort, domain.cache
-    for store in [cache.pixels, *[cache.store] * domain.model.frozen]:
+    for store in [cache.pixels, *[cache.store] * domain.model.is_embedded]:
         if (receipt := store.receipt(cohort.key)).exists():
             share_rows(store, {*cohort.read()["digest"], NAME})
             link(receipt, ARTIFACTS / receipt)

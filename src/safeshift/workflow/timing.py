@@ -73,25 +73,26 @@ class Stopwatch:
         random, side = np.random.default_rng(0), model.image_size
         if pixels:
             return random.integers(256, size=(ROWS, side, side, 3), dtype=np.uint8)
-        return random.random((ROWS, self.embedding(model)[0]), dtype=np.float32)
+        row, _ = self.embedding(model)
+        return random.random((ROWS, *row.shape), dtype=np.float32).astype(row.dtype)
 
     def per_image(self, loader: Loader, network: Network) -> float:
         rows = np.arange(loader.batch_size) % len(loader.rows)
         return self.seconds(lambda: loader.outputs(network, rows)) / len(rows)
 
-    def time_embedding(self, model: ModelSettings) -> tuple[int, float]:
-        """The width of the frozen features, and the seconds that an image takes."""
+    def time_embedding(self, model: ModelSettings) -> tuple[NDArray[Any], float]:
+        """An image's features or activations, and the seconds that an image takes."""
         backbone = for_inference(frozen_backbone(replace(model, pretrained=False)), self.device)
-        return backbone.width, self.per_image(
-            Loader(self.rows(model, True), model, self.device), backbone
-        )
+        loader = Loader(self.rows(model, True), model, self.device)
+        row = loader.outputs(backbone, np.arange(1))[0].cpu().numpy()
+        return row, self.per_image(loader, backbone)
 
     def costs(self, config: Config, classes: int) -> Costs:
         kind = config.method, config.training.batch_size, config.model, classes
         if kind not in self.timed:
             untrained = replace(config, model=replace(config.model, pretrained=False))
             domain = Domain(
-                "", self.rows(config.model, not config.model.frozen), pd.Series(range(ROWS))
+                "", self.rows(config.model, not config.model.is_embedded), pd.Series(range(ROWS))
             )
             task = Task(domain, np.arange(ROWS) % classes, classes, domain)
             self.timed[kind] = self.time_run(Trainer(task, untrained, self.device))

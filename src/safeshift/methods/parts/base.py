@@ -27,6 +27,7 @@ class Setup:
     hidden_width: int
     views: tuple[View, ...] = ()  # where each lies in a row of features, if there are several
     text_view: View | None = None  # the one that class names can be compared with
+    reads_pixels: bool = False  # and not features or activations from a cache
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,9 @@ class Method(nn.Module):
 
     def before_step(self, step: int, survey: Survey) -> None:
         """The place for work on whole domains. What it keeps belongs in buffers."""
+
+    def before_snapshot(self, survey: Survey) -> None:
+        """The place for what `finish` does to the answers. It must not change the training."""
 
     def lr_factor(self, batch: Batch) -> float:
         return lr_factor(batch.progress) if self.decays_lr else 1.0

@@ -54,3 +54,13 @@ def pseudo_label_loss(logits: Tensor, teacher_logits: Tensor, threshold: float) 
     """Cross-entropy against the teacher's confident answers, averaged over all rows."""
     confidence, labels = teacher_logits.detach().softmax(1).max(1)
     return ((confidence > threshold) * F.cross_entropy(logits, labels, reduction="none")).mean()
+
+
+def squared_spectral_norms(f: Tensor) -> Tensor:
+    """smax^2 of each matrix in a stack."""
+    # The largest eigenvalue of the smaller Gram matrix costs far less than an SVD.
+    gram = f @ f.mT if f.shape[1] <= f.shape[2] else f.mT @ f
+    # The solver now and then fails on many zero eigenvalues, as masked rows leave, so shift them.
+    shift = gram.detach().amax((1, 2))
+    identity = torch.eye(gram.shape[1], device=f.device)
+    return torch.linalg.eigvalsh(gram + shift[:, None, None] * identity)[:, -1] - shift

@@ -16,6 +16,7 @@ class Survey:
     def __init__(self, method: nn.Module, task: Task, config: Config, device: torch.device) -> None:
         self.method, self.task, self.seed = method, task, config.seed
         self.steps, self.batch_size = config.training.steps, config.training.batch_size
+        self.is_balanced = config.training.balanced
         target = task.source.subset(np.arange(0)) if task.target is None else task.target
         self.source_loader = Loader(task.source.rows, config.model, device)
         self.target_loader = Loader(target.rows, config.model, device)
