@@ -28,6 +28,7 @@ from safeshift.training.run import predict_target, train
 NAMES = [f"{index:03d}" for index in range(240)]
 MODEL = ModelSettings("small", False, False, 18, 16, True, 8, 8)
 VIEWS = replace(MODEL, backbone="test_vit", frozen=True, views=True, beside=("test_resnet",))
+TAIL = replace(MODEL, backbone="test_resnet", tail=True)
 TRAINING = TrainingSettings(15, 16, 0.03, 0.5, 0.9, 0.01, True, None, True, 0.2)
 # Low enough for every threshold to be passed, and every term to count.
 VALUES = {Count: 2, Natural: 2, Positive: 0.7, Weight: 0.3, Probability: 0.3, Fraction: 0.4}
@@ -88,6 +89,18 @@ def runs_on_views(device: torch.device) -> Iterator[RunFolder]:
         yield run
 
 
+def run_of_tail(device: torch.device) -> str:
+    """The hash of a last stage's weights, trained on the activations of the source's pixels."""
+    inputs, labels = generated("source", 1, 2, False)
+    backbone, store = for_inference(frozen_backbone(TAIL), device), RowStore(Path("activations"))
+    add_features("", NAMES, RowStore(inputs.store), store, backbone, TAIL)
+    inputs = replace(inputs, store=store.folder)
+    training = replace(TRAINING, mixed_precision=False)
+    spec = RunSpec("source_only", {}, TAIL, training, 0, 2, inputs, labels, None)
+    train(spec, run := RunFolder(Path("tail")), device, 300, {})
+    return file_digest(run.weights)
+
+
 def features(model: ModelSettings, device: torch.device) -> dict[str, str]:
     store = RowStore(Path(key_of(model)))
     pixels = RowStore(generated("source", 1, 2, False)[0].store)
@@ -102,7 +115,7 @@ def main() -> None:
     # Like a processor, a library for matrix products changes the rounding and no run's key.
     torch.backends.mkldnn.matmul.fp32_precision = "none"
     models = [replace(MODEL, backbone=name) for name in ("small", "test_resnet", "test_vit")]
-    embedded = key_of([features(model, device) for model in (*models, VIEWS)])
+    embedded = key_of([features(model, device) for model in (*models, VIEWS)], run_of_tail(device))
     found = {FEATURES: [version_of(FEATURES, code_of("safeshift.models.embed")), embedded]}
     for method in registry.built_in():
         runs = [*runs_of(method, device), *(runs_on_views(device) if method == "safe" else ())]
