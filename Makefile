@@ -3,10 +3,16 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 UV := $(BIN)/uv pip
 
-.PHONY: table3 benchmark test lint install lock
+.PHONY: table3 results benchmark test lint install lock
 
 table3: $(INSTALLED)
 	$(BIN)/snakemake --cores all reports/table3.csv
+	@cat reports/table3.md
+
+# Every table of docs/results.md, from the real data under data/raw.
+results: $(INSTALLED)
+	for name in $$(sed -n 's/^<!-- \([a-z_]*\): .*/\1/p' docs/results.md | sort -u); do \
+		$(BIN)/snakemake --cores all results_page --configfile experiments/$$name.yaml || exit; done
 
 benchmark: .venv/.peers
 	$(BIN)/python -m benchmarks.compare

@@ -2,6 +2,7 @@
 preset: frozen
 hospitals: [nih, openi]
 object_sets: [office31, office_caltech, wbc]
+demo_domains: [mnist, digits, blended]
 seeds: [0, 1, 2]
 rows: [safe]
 reports: [safety]

@@ -7,7 +7,8 @@ from filelock import FileLock, Timeout
 from safeshift.errors import SafeshiftError
 from safeshift.progress import say
 from safeshift.reporting.captions import preset_notice
-from safeshift.workflow import catalog, jobs
+from safeshift.settings import merged
+from safeshift.workflow import catalog, jobs, results_page
 from safeshift.workflow.params import validate
 from safeshift.workflow.planner import Planner
 
@@ -36,7 +37,8 @@ def cores():
 
 
 with plain_errors():
-    PARAMS = validate(config)
+    # Laid over it again, since Snakemake adds a user's grid to the usual one.
+    PARAMS = validate(merged(config, workflow.config_settings.overwrite_config))
     LISTED = catalog.listed(PARAMS)
     GROUPS = catalog.groups(PARAMS)
     PLANNER = Planner(PARAMS, targets, cores)  # does nothing until a rule asks it

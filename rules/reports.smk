@@ -22,11 +22,11 @@ def while_data_change(report):
     return inputs
 
 
-for entry in catalog.REPORTS.values():
+for entry in catalog.reports(PARAMS).values():
 
     rule:
         name:
-            "report_" + entry.name.replace("/", "_")
+            "report_" + entry.name.replace("/", "_" if entry.name in catalog.REPORTS else "__")
         localrule: True
         input:
             planned(entry),
@@ -37,3 +37,18 @@ for entry in catalog.REPORTS.values():
             jobs.log_path("report", entry.name).as_posix(),
         shell:
             "safeshift step report {input[0]:q}" + LOGGED
+
+
+def page_tables(wildcards):
+    with plain_errors():
+        return results_page.tables_of(results_page.experiment_of(workflow.overwrite_configfiles))
+
+
+rule results_page:
+    """Write one experiment's tables into docs/results.md. `make results` does so for each."""
+    localrule: True
+    input:
+        page_tables,
+        files_of(LISTED),
+    run:
+        results_page.rewrite(results_page.experiment_of(workflow.overwrite_configfiles))

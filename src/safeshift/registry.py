@@ -26,6 +26,7 @@ class Traits:
     adapts: bool
     has_unadapted: bool
     reads_other_findings: bool
+    answers_from_loop: bool
     options: dict[str, list[Any]]  # each one's type, then its default if it has one
 
 
@@ -104,4 +105,5 @@ def inspected(name: str) -> Traits:
         for option, (kind, default) in options.items()
         if kind is not Tensor  # a buffer
     }
-    return Traits(found.adapts, hasattr(found, "unadapted"), found.reads_other_findings, stated)
+    flags = found.adapts, hasattr(found, "unadapted"), found.reads_other_findings
+    return Traits(*flags, found.answers_from_loop, stated)

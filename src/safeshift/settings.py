@@ -20,7 +20,9 @@ from safeshift.specs import Config, ModelSettings, TrainingSettings
 SHIPPED = Path(__file__).with_name("shipped_params.yaml")
 TRAINING_KEYS = {field.name for field in fields(TrainingSettings)}
 
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]  # safe in a path, a shell and a table
+REPLACED_WHOLE = ("grid", "sweeps")  # a user's search is not added to the usual one
+NAME = r"^[a-z][a-z0-9_]*$"  # safe in a path, a shell and a table
+Name = Annotated[str, Field(pattern=NAME)]
 Entry = Annotated[dict[str, Any], BeforeValidator(lambda entry: entry or {})]
 
 
@@ -146,10 +148,13 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def merged(base: Any, change: Any) -> Any:
-    """As Snakemake lays one configuration over another."""
+    """Lay one configuration over another."""
     if not (isinstance(base, dict) and isinstance(change, dict)):
         return change
-    return base | {key: merged(base.get(key), value) for key, value in change.items()}
+    return base | {
+        key: value if key in REPLACED_WHOLE else merged(base.get(key), value)
+        for key, value in change.items()
+    }
 
 
 def require(name: str, known: Iterable[str], place: str, complaint: str = "there is no") -> None:

@@ -2,13 +2,13 @@
 # Snakemake can override them, as in: --config preset=frozen 'hospitals=[nih,openi]'
 # DVC reads this file alone and never sees --config.
 
-preset: demo # demo, frozen or paper: see `presets` below
+preset: demo # demo, frozen, tail or paper: see `presets` below
 data_root: data/raw # holds one folder for each hospital: docs/data.md
 hospitals: [chexpert, mimic, nih, openi] # every ordered pair is a task
 object_sets: [office31, office_caltech] # of the BiFine study; also imageclef, office_home and wbc
 seeds: [0] # tables give the mean over seeds
 
-demo_domains: [mnist, digits, blended] # the demo uses these in place of all the sets
+demo_domains: [mnist, faded, digits] # the demo uses these in place of all the sets; also blended
 
 object_tasks: all # or a list, such as [amazon->webcam], to run only those
 closed_set: false # true keeps every class in the object sets' targets
@@ -17,6 +17,13 @@ partial_classes: {} # other classes for a set's partial target, as in imageclef:
 # Your own tables of images and labels. List the name under `hospitals` too. For example:
 #   clinic: {table: /data/clinic/labels.csv, shareable: false}
 own_hospitals: {}
+
+# Your own studies, whose reports are reports/<name>/table.csv and others: docs/own_study.md.
+#   blood: {root: /data/wbc} # <domain>/<class>/*
+#   eyes: {hospitals: [clinic, partner], findings: [glaucoma]}
+own_sets: {}
+
+printed_names: {} # of rows and domains in LaTeX and figures, as in {my_method: Ours}
 
 # What `dvc repro` and a bare `snakemake` build: files under reports/, or the Snakefile's targets.
 reports: [table3.csv, bifine/table3.csv]
@@ -65,30 +72,30 @@ training:
 methods:
   source_only: {}
   dann:
-    joint_pass: true
+    joint_pass: false
     weight_decay: 0.001
   cdan:
-    joint_pass: true
+    joint_pass: false
     entropy_weights: false # weight the domain loss by each row's certainty
     weight_decay: 0.001
   mcd:
-    joint_pass: true
+    joint_pass: false
     discrepancy_weight: 1.0
     balance_weight: 0.01 # pulls the target's predictions toward equal class shares
     feature_updates: 4 # for each update of the heads
   mdd:
-    joint_pass: true
+    joint_pass: false
     margin: 4.0
     reversal: 0.1 # scales the gradient reversal
   daln:
-    joint_pass: true
+    joint_pass: false
     gap_weight: 1.0
     weight_decay: 0.001
   st:
     joint_pass: false
     threshold: 0.9 # the confidence that a pseudo-label needs
   cst:
-    joint_pass: true
+    joint_pass: false
     tsallis_weight: 0.08
     cycle_weight: 0.5
     consistency_weight: 0.5
@@ -99,7 +106,7 @@ methods:
   bsp: {joint_pass: false, spectral_weight: 0.0002, pretraining: 0.23, weight_decay: 0.001}
   iw_dann: {joint_pass: false, periods: 20, weight_decay: 0.001}
   iw_cdan: {joint_pass: false, periods: 20, weight_decay: 0.001}
-  coral: {joint_pass: false, coral_weight: 100.0}
+  coral: {joint_pass: false, coral_weight: 1000.0}
   adabn: {}
   dca:
     curriculum: true # L_st
@@ -150,7 +157,7 @@ partial_methods:
   mcc: {joint_pass: true, confusion_weight: 1.0, temperature: 2.5, weight_decay: 0.001}
   bsp: {joint_pass: true, spectral_weight: 0.0002, pretraining: 0.23, weight_decay: 0.001}
   iw_dann: {joint_pass: true, periods: 20, weight_decay: 0.001}
-  coral: {joint_pass: true, coral_weight: 100.0}
+  coral: {joint_pass: true, coral_weight: 1.0}
   adabn: {}
   bifine:
     joint_pass: true
@@ -174,7 +181,7 @@ partial_methods:
 # Settings that a baseline's authors give for some tasks only. They override all the others.
 special_cases:
   - when: {protocol: closed}
-    methods: {shot: {diversity_weight: 1.0, more_rows_than: 0}}
+    methods: {shot: {diversity_weight: 1.0, more_rows_than: 0}, coral: {coral_weight: 1000.0}}
   - when: {set: office31}
     methods: {safn: {entropy_weight: 0.1}, ba3us: {complement_weight: 5.0}}
   - when: {set: office31, target: amazon}
@@ -184,15 +191,22 @@ special_cases:
   - when: {set: office31, source: amazon, target: webcam}
     methods: {ar: {lr: 0.003, entropy_from: 0.333, rho: 3.0}}
 
-# The settings among which the target `tune` chooses, without target labels.
+# The settings among which the target `tune` chooses, without target labels: docs/own_study.md.
 tuning:
-  row: bifine
-  grid: {lr: [0.001, 0.003], separation_weight: [0.1, 1.0]}
+  study: bifine # dca, bifine or an own set
+  row: bifine # or a list, or all
+  grid: {lr: [0.001, 0.003], separation_weight: [0.1, 1.0]} # or {low: 0.001, high: 0.1, log: true}
+  budget: null # null tries the whole grid; a number draws that many settings for each method
+  seed: 0 # of those draws
+  validator: iwcv # dev, entropy, infomax, bnm, snd or class_ami
 
 rows: all # or a list of the entries above, to run only those
 
-# The values that Figure 5 tries for DCA.
 sensitivity_analysis:
+  sweeps: # the values that the reports `sensitivity` and `sensitivity_curves` try
+    dca: {threshold: [0.7, 0.8, 0.9, 0.95]}
+    bifine: {separation_weight: [0.0, 0.1, 1.0]}
+  # Those that Figure 5 tries for DCA.
   spectral_weight: [0, 0.00002, 0.0001, 0.0002, 0.0005, 0.002]
   eta: [0.1, 0.3, 0.5, 1.0, 2.0]
 
@@ -238,13 +252,7 @@ presets:
       bottleneck_width: 256
       hidden_width: 1024
     training: {steps: 500, batch_size: 64, lr: 0.01}
-    methods: # each gains from separate passes, as DCA does: docs/results.md
-      dann: {joint_pass: false}
-      cdan: {joint_pass: false}
-      mcd: {joint_pass: false}
-      mdd: {joint_pass: false}
-      daln: {joint_pass: false}
-      cst: {joint_pass: false}
+    methods: {}
     partial_training: {}
     partial_methods:
       dan: {lr: 0.003}
@@ -259,7 +267,7 @@ presets:
       shot: {lr: 0.01}
       mcc: {lr: 0.005}
       bsp: {lr: 0.003}
-      iw_dann: {lr: 0.003}
+      iw_dann: {lr: 0.01}
       coral: {lr: 0.003}
     resources: {threads: 1, gpu_slots: 4, gpus: 1, mem_mb: 8000, minutes: 30, runs_per_job: 40}
 
@@ -277,8 +285,20 @@ presets:
       hidden_width: 1024
     training: {steps: 300, lr: 0.01}
     methods: {}
-    partial_training: {steps: 1000, snapshots: 2}
-    partial_methods: {}
+    partial_training: {steps: 500, lr: 0.002, snapshots: 2} # half the paper's steps, twice its rate
+    partial_methods:
+      dan: {lr: 0.003}
+      dann: {lr: 0.01}
+      drmea: {lr: 0.0003, backbone_lr_factor: 0.0667}
+      san: {lr: 0.003, discriminator_width: 128}
+      pada: {lr: 0.01}
+      ar: {lr: 0.01, critic_steps: 300}
+      ba3us: {lr: 0.004, periods: 5}
+      shot: {lr: 0.01}
+      mcc: {lr: 0.005}
+      bsp: {lr: 0.003}
+      iw_dann: {lr: 0.01}
+      coral: {lr: 0.003}
     resources: {threads: 1, gpu_slots: 2, gpus: 1, mem_mb: 8000, minutes: 60, runs_per_job: 1}
 
   paper: # real images, fine-tuned as in the papers: a GPU
@@ -298,6 +318,11 @@ presets:
       mdd: {lr: 0.004}
       daln: {lr: 0.01}
       cst: {lr: 0.005, batch_size: 28}
+      mcc: {lr: 0.005}
+      bsp: {lr: 0.003}
+      iw_dann: {lr: 0.01}
+      iw_cdan: {lr: 0.01}
+      coral: {lr: 0.003}
     partial_training: {steps: 10000}
     partial_methods:
       dan: {lr: 0.003}
@@ -309,5 +334,9 @@ presets:
       csdn: {lr: 0.0001}
       ba3us: {steps: 2000}
       shot: {lr: 0.01, steps: 3000}
+      mcc: {lr: 0.005}
+      bsp: {lr: 0.003}
+      iw_dann: {lr: 0.01}
+      coral: {lr: 0.003}
       bifine: {steps: 1000}
     resources: {threads: 4, gpu_slots: 1, gpus: 1, mem_mb: 16000, minutes: 240, runs_per_job: 1}

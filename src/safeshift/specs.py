@@ -6,6 +6,7 @@ from typing import Any, Literal
 from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Probability, Weight
 
 SMALL_BACKBONE = "small"
+VALIDATORS = ("iwcv", "dev", "entropy", "infomax", "bnm", "snd", "class_ami")
 # The backbones that have a text model, and its name in open_clip.
 TEXT_TOWERS = {
     "vit_base_patch32_clip_quickgelu_224.openai": "ViT-B-32-quickgelu",

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from safeshift import SafeshiftError, evaluate
 from safeshift.adapting.cells import write_table
-from safeshift.adapting.classes import class_key
 from safeshift.adapting.listing import list_images
 from safeshift.adapting.source import Choices, in_words, problems_of, read_source
+from safeshift.data.class_names import class_key
 
 pytestmark = pytest.mark.usefixtures("scratch")
 

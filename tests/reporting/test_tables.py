@@ -1,6 +1,7 @@
 """Tables from invented scores, against values worked by hand."""
 
 import json
+import re
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from safeshift.reporting.manifest import Manifest, Result
 from safeshift.reporting.results import METRICS, Results
 from safeshift.workflow.catalog import DCA_TERMS
 from safeshift.workflow.departures import shipped
+
+from support.paper import compiled
 
 PARAMS = shipped("frozen")
 
@@ -61,6 +64,7 @@ def manifest(findings=("atelectasis", "edema")):
     domain = Fingerprint("", Cohort("nih", ""), "", splits, 100, 90, 0, 0, "", 100, counts)
     configs = {row: PARAMS.config("methods", row) for row in ("source_only", "dca")}
     given = {
+        "name": "study/t",
         "preset": "frozen",
         "seeds": [0, 1],
         "model": PARAMS.active.model,
@@ -84,9 +88,54 @@ def table(builder, findings=("atelectasis", "edema"), **arguments):
 def test_an_auroc_table_averages_seeds_then_tasks():
     frame = table("paper_tables.auroc", ["atelectasis"], finding="atelectasis")
     assert frame.values.tolist() == [["source_only", 50, 80, 65], ["dca", 60, 76, 68]]
-    latex = Path("t.tex").read_text()
-    assert r"source\_only" in latex
-    assert r"AUROC (\%)" in latex
+    caption = Path("t.md").read_text()
+    assert "Largest gain: dca on nih->openi, from 50.0 to 60.0." in caption
+    assert "Worst negative transfer: dca on openi->nih, from 80.0 to 76.0." in caption
+
+
+def test_latex_has_printed_names_deviations_the_best_in_bold_a_label_and_a_short_caption():
+    table("paper_tables.auroc", ["atelectasis"], finding="atelectasis")
+    latex = re.sub(r" +", " ", Path("t.tex").read_text())
+    lines = latex.replace(r"\,{\scriptsize$\pm$\,", " {").splitlines()
+    assert r" Method & NIH$\to$Open-i & Open-i$\to$NIH & Average \\" in lines
+    assert r" Source-only & 50.00 {0.00} & \textbf{80.00} {2.83} & 65.00 {1.41} \\" in lines
+    assert r" DCA & \textbf{60.00} {1.41} & 76.00 {0.00} & \textbf{68.00} {0.71} \\" in lines
+    assert (
+        r"\caption{AUROC (\%) for atelectasis. Mean $\pm$ standard deviation over 2 seeds; the "
+        r"best in each column is in bold.}\label{tab:study-t}"
+    ) in lines
+    assert "NOT the paper's results" in latex.partition(r"\end{tabular}")[2]
+
+
+def test_any_printed_name_stays_text_and_a_long_table_keeps_every_line(tmp_path):
+    odd = r"[A&B] 50% #1_{x}^~$ <\input{/etc/passwd}> *|"
+    given = replace(manifest(), printed_names={"dca": odd})
+    results = [replace(r, source=f"s{n}") for n in range(15) for r in given.results if r.seed]
+    results = [r for r in results if r.target == "nih"]
+    fingerprints = dict.fromkeys(["nih", *(r.source for r in results)], given.fingerprints["nih"])
+    changed = {"results": results, "fingerprints": fingerprints}
+    build(replace(given, builder="transfer_tables.intervals", **changed))
+    assert len(pd.read_csv("t.csv")) == 60
+    printed = compiled([Path("t.tex")], tmp_path / "paper")
+    assert printed.count("[A&B] 50% #1") == 30
+    assert "Table 1, continued" in printed
+
+
+def test_average_ranks_leave_out_an_undefined_task():
+    assert table("ranks.table").values.tolist() == [
+        ["dca", 1.333, 68.9],
+        ["source_only", 1.667, 66.667],
+    ]
+
+
+def test_a_figures_bytes_repeat_as_png_and_as_pdf():
+    given = replace(manifest(), builder="ranks.diagram", files=["f.png", "f.pdf", "f.md"])
+    made = []
+    for _ in range(2):
+        build(given)
+        made.append([Path(file).read_bytes() for file in given.files])
+    assert made[0] == made[1]
+    assert made[0][1].startswith(b"%PDF") and b"/Type3" not in made[0][1]
 
 
 def test_a_mean_says_which_undefined_task_it_omits():

@@ -28,6 +28,16 @@ def write_class_folders(root, name, pattern="{domain}/{label}", count=3, spell=N
                 picture(root / pattern.format(**names) / f"frame_{number:04d}.jpg", index)
 
 
+def write_own_set(root, classes_of, count=12):
+    """Each domain's folder gets those classes' folders."""
+    for domain, classes in classes_of.items():
+        for label in classes:
+            colour = zlib.crc32(label.rpartition("/")[2].lower().encode())
+            for number in range(count):
+                picture(root / domain / label / f"{number}.jpg", colour)
+    return str(root)
+
+
 def write_imageclef_lists(root, pattern="list/{letter}List.txt", count=3):
     """With the unused fourth domain, and a Pascal file that is listed under two classes."""
     for letter in "bcip":

@@ -44,7 +44,7 @@ class Outcome:
     @property
     def trained(self):
         """Task and method of each run whose loop began, as its own progress lines tell."""
-        return set(re.findall(r"\w+/([\w-]+/\w+)/seed\d+-\w+: \d+/\d+ steps", self.text))
+        return set(re.findall(r"\w+/([\w.-]+/\w+)/seed\d+-\w+: \d+/\d+ steps", self.text))
 
     @property
     def jobs(self):

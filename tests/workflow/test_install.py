@@ -12,6 +12,7 @@ import pytest
 from safeshift.errors import SafeshiftError
 from safeshift.workflow.scaffold import WORKFLOW, write_workflow
 
+from support.objects import write_own_set
 from support.project import ROOT, TABLE, Project
 
 UV = [sys.executable, "-m", "uv"]
@@ -52,6 +53,10 @@ def test_an_installed_copy_builds_the_demo_table(route, tmp_path):
     config = "--config", "demo_domains=[mnist,digits]", "rows=source_only"
     built = project.run(python, "-m", "snakemake", "--cores", "all", TABLE, *config)
     assert "DEMO preset, NOT the paper's results" in built.text
+    own = write_own_set(tmp_path / "pets", dict.fromkeys("ab", ("cat", "dog")))
+    config = *config, f"own_sets={{pets: {{root: {own}}}}}"
+    project.run(python, "-m", "snakemake", "--cores", "all", "reports/pets/table.csv", *config)
+    assert project.table("reports/pets/table.csv").loc["source_only", "average"] > 90
     assert project.table().loc["source_only", ["mnist->digits", "digits->mnist"]].min() > 75
 
 

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from support.objects import write_own_set
 from support.project import TABLE, wait_for
 
 pytestmark = pytest.mark.skipif(
@@ -59,6 +60,14 @@ def test_dvc_submits_each_run_with_its_requests_and_nothing_small(cluster):
     for log in cluster.find("logs/train/**/seed1-*.log"):
         assert log.read_text().count(": 0/6 steps") == 1
     assert cluster.table().notna().all().all()
+
+
+def test_an_own_set_trains_on_the_cluster(cluster, tmp_path):
+    root = write_own_set(tmp_path / "pets", {"a": ["cat", "dog"], "b": ["cat"]})
+    cluster.configure(own_sets={"pets": {"root": root}}, rows=["dann"])
+    cluster.run("snakemake", "--profile", "profiles/slurm", "reports/pets/table.csv")
+    assert ["rule_train" in job["Comment"] for job in submitted(cluster)] == [False, False, True]
+    assert cluster.table("reports/pets/table.csv")["a->b"].notna().tolist() == [True]
 
 
 # Logs each step, and waits after the third until the test opens the gate.

@@ -10,6 +10,7 @@ from safeshift.data.findings import FINDINGS
 from safeshift.workflow.catalog import DCA
 
 from support.browser import look_at
+from support.paper import compiled
 from support.project import GROUPED, TABLE
 
 INSPECTION = """{
@@ -67,9 +68,17 @@ def test_dca_builds_every_report_and_a_page_from_x_rays_alone(project, tmp_path)
     stand_in = "Task: openi->nih, because the paper's chexpert->nih is not in this study."
     assert stand_in in (project / "reports/table7.md").read_text()
     figures = project.find("reports/*.png")
-    assert [path.stem for path in figures] == [*(f"figure{n}" for n in "1235"), "reliability"]
+    assert [path.stem for path in figures] == [
+        "critical_difference",
+        *(f"figure{n}" for n in "1235"),
+        "reliability",
+    ]
     assert all(np.asarray(Image.open(path).convert("L")).std() > 10 for path in figures)
 
+    paper = compiled(
+        project.find("reports/*.tex") + project.find("reports/*.pdf"), tmp_path / "tex"
+    )
+    assert paper.count("Table ") >= len(project.find("reports/*.csv"))
     assert look_at(project / "reports/index.html", INSPECTION, tmp_path) == {
         "sections": [report.name for report in DCA],
         "drawn": len(figures),

@@ -1,14 +1,13 @@
 """From the names that a user typed to classes."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import pandas as pd
 
+from safeshift.data.class_names import class_key
 from safeshift.data.findings import Mention
 from safeshift.data.sets.image_table import MENTIONS
-from safeshift.data.sets.tables import plain_number
 from safeshift.errors import SafeshiftError
 from safeshift.progress import first_few
 
@@ -19,12 +18,6 @@ PLACEHOLDERS = UNLABELLED | UNSURE | EMPTY_CELLS | {"-9", "-99", "-100", "-999"}
 YES_OR_NO = {w: m for w, m in MENTIONS.items() if m in (Mention.POSITIVE, Mention.NEGATIVE)}
 SETTLE = "Name the classes to learn with --class."
 NAMED_AT_MOST = 10
-
-
-def class_key(name: str) -> str:
-    """Classes match by name, whatever a keyboard or a spreadsheet did to it."""
-    words = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return plain_number("".join(filter(str.isprintable, words)))
 
 
 def some(names: Sequence[str]) -> str:

@@ -11,12 +11,13 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from safeshift.adapting.cells import as_typed
-from safeshift.adapting.classes import as_known, class_key
+from safeshift.adapting.classes import as_known
 from safeshift.adapting.matching import FITTED_ON, Predictions, match, read_predictions
 from safeshift.adapting.outputs import one_file
 from safeshift.adapting.templates import render
 from safeshift.adapting.truth import read_truth
 from safeshift.adapting.validation import Validation, of_classes, of_finding
+from safeshift.data.class_names import class_key
 from safeshift.data.cohort import UNKNOWN
 from safeshift.errors import SafeshiftError
 from safeshift.evaluation import metrics

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from safeshift.adapting.classes import class_key, some
+from safeshift.adapting.classes import some
 from safeshift.adapting.listing import Listing
+from safeshift.data.class_names import SPLIT, class_key
 from safeshift.errors import SafeshiftError
 
-SPLIT = re.compile(
-    r"(\w+[ _-])?(train(ing)?|val(id|idation)?|trainval|test(ing)?|dev|eval(uation)?|"
-    r"hold[ _-]?out|fold|split)[ _-]?(set|data|images)?[ _-]?\d*",
-    re.IGNORECASE,
-)
 COUNTER = re.compile(r"[^\W\d]+[ _-]?\d+|\d{3,}")  # as ST0001, which an export repeats
 FEWEST_PATIENT_FOLDERS = 5  # in each class
 

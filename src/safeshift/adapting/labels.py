@@ -11,13 +11,14 @@ from scipy.special import expit
 from torch import Tensor
 
 from safeshift.adapting.answers import FITTED_KEYS, Answerer, Features, keys_of
-from safeshift.adapting.classes import as_known, class_key, some
+from safeshift.adapting.classes import as_known, some
 from safeshift.adapting.heads import Outcome, store_graph
 from safeshift.adapting.inputs import Site
 from safeshift.adapting.listing import Listing
 from safeshift.adapting.matching import match
 from safeshift.adapting.model import Head, Model
 from safeshift.adapting.truth import read_truth
+from safeshift.data.class_names import class_key
 from safeshift.data.cohort import UNKNOWN
 from safeshift.data.domain import Domain
 from safeshift.data.splits import joined

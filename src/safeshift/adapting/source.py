@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from safeshift.adapting import columns, folders
 from safeshift.adapting.cells import as_typed
-from safeshift.adapting.classes import class_key, some, source_classes
+from safeshift.adapting.classes import some, source_classes
 from safeshift.adapting.listing import Listing, list_folder, list_table, read_users_table
+from safeshift.data.class_names import class_key
 from safeshift.data.cohort import UNKNOWN
 from safeshift.data.domain import Domain, Task
 from safeshift.data.sets.image_table import NO_PATIENTS

@@ -19,21 +19,22 @@ class OpenSet(StrEnum):
 
 def check(data_root: Annotated[Path | None, typer.Argument(help=DATA_ROOT_HELP)] = None) -> None:
     """Say what is there of each set, what is missing, and how to get it."""
-    from safeshift.data.check import inspect, inspect_objects
+    from safeshift.data.check import inspect, inspect_objects, inspect_own_set
     from safeshift.data.object_sets import REAL_SETS
     from safeshift.data.sets.registry import HOSPITALS, Whereabouts
 
-    own = {}
+    own, own_sets = {}, {}
     if data_root is None or Path("params.yaml").exists():
         from safeshift.workflow.params import load_params
 
         params = load_params()
-        data_root, own = data_root or params.data_root, params.own_hospitals
+        data_root, own_sets = data_root or params.data_root, params.own_sets
+        own = {name: params.whereabouts(name) for name in params.own_hospitals}
     typer.echo(f"Data root: {data_root}{'' if data_root.is_dir() else ' (no such folder)'}")
-    inspections = [
-        inspect(Whereabouts(name, data_root, own.get(name)).open()) for name in (*HOSPITALS, *own)
-    ]
+    hospitals = [*(Whereabouts(name, data_root) for name in HOSPITALS), *own.values()]
+    inspections = [inspect(hospital.open()) for hospital in hospitals]
     inspections += [inspect_objects(object_set, data_root) for object_set in REAL_SETS]
+    inspections += [inspect_own_set(name, entry) for name, entry in own_sets.items() if entry.root]
     for inspection in inspections:
         typer.echo(f"\n{inspection}")
     if any(inspection.faulty for inspection in inspections):

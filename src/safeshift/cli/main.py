@@ -10,8 +10,10 @@ import typer
 from safeshift.cli import adapting, data, study
 from safeshift.errors import DriftError, SafeshiftError
 from safeshift.progress import say
+from safeshift.workflow.stretches import OutOfTime
 
 DRIFT_STATUS = 3  # 1 is bad input, and 2 a bad option
+UNFINISHED_STATUS = 4
 
 app = typer.Typer(
     help="Measure and avoid negative transfer between sites.",
@@ -23,7 +25,7 @@ app = typer.Typer(
 COMMANDS: list[Callable[..., None]] = [
     *(adapting.adapt, adapting.fit, adapting.predict, adapting.evaluate, adapting.export),
     *(study.init, data.check, data.download, study.plan, study.verify, study.prune, study.share),
-    *(study.lock, study.step),
+    *(study.run, study.lock, study.step),
 ]
 for command in COMMANDS:
     app.command()(command)
@@ -39,6 +41,9 @@ def main() -> None:
     except DriftError as error:
         say(str(error))
         sys.exit(DRIFT_STATUS)
+    except OutOfTime:
+        say("The time is up. Run the same command again to go on.")
+        sys.exit(UNFINISHED_STATUS)
     except SafeshiftError as error:
         say(f"Error: {error}")
         sys.exit(1)

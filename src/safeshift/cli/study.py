@@ -1,5 +1,6 @@
 """Commands that look after a study's folder and its runs."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from safeshift.errors import SafeshiftError
+from safeshift.workflow.stretches import at_most, between_checkpoints
 
 if TYPE_CHECKING:
     from safeshift.workflow.study import Study
@@ -18,13 +20,24 @@ Config = Annotated[
 ConfigFiles = Annotated[
     list[Path] | None, typer.Option("--configfile", help="A file of overrides, as for Snakemake.")
 ]
+Reports = Annotated[
+    list[str] | None,
+    typer.Argument(help="Files under reports/, or targets. By default, those in params.yaml."),
+]
+Minutes = Annotated[
+    float | None,
+    typer.Option(min=0.01, max=1e6, help="Then stop, with status 4. Run again to go on."),
+]
 
 
-def open_study(config: list[str] | None, files: list[Path] | None) -> "Study":
+def open_study(
+    config: list[str] | None, files: list[Path] | None, reports: list[str] | None = None
+) -> "Study":
     from safeshift.workflow.params import load_params
     from safeshift.workflow.study import Study
 
-    return Study(load_params(config or [], files or []))
+    overrides = [*(config or []), *([f"reports={','.join(reports)}"] if reports else [])]
+    return Study(load_params(overrides, files or []))
 
 
 def init(directory: Path) -> None:
@@ -45,28 +58,43 @@ def step(
     threads: Annotated[int, typer.Option(min=1)] = 1,
     gpu_slots: Annotated[int, typer.Option(min=1, help="How many jobs may share one GPU.")] = 1,
     checkpoint_seconds: float = 300,
+    minutes: Minutes = None,
 ) -> None:
     """Carry out jobs of the workflow, from their requests in results/jobs/."""
     from safeshift.workflow.requests import Machine, carry_out
 
-    machine = Machine(threads, gpu_slots, checkpoint_seconds)
-    for request in requests:
-        carry_out("train" if step == "predict" else step, request, machine)
+    machine = Machine(threads, gpu_slots, between_checkpoints(checkpoint_seconds, minutes))
+    with at_most(minutes):
+        for request in requests:
+            carry_out(step, request, machine)
+
+
+def run(
+    reports: Reports = None,
+    config: Config = None,
+    configfile: ConfigFiles = None,
+    minutes: Minutes = None,
+) -> None:
+    """Build reports without Snakemake, one job after another."""
+    with at_most(minutes):
+        from safeshift.workflow.requests import Machine
+        from safeshift.workflow.runner import build_reports
+
+        params = open_study(config, configfile, reports).params
+        seconds = between_checkpoints(params.checkpoint_seconds, minutes)
+        machine = Machine(os.cpu_count() or 1, params.active.resources.gpu_slots, seconds)
+        print("\n".join(build_reports(params, machine)))
 
 
 def plan(
-    reports: Annotated[
-        list[str] | None,
-        typer.Argument(help="Files under reports/, or targets. By default, those in params.yaml."),
-    ] = None,
+    reports: Reports = None,
     config: Config = None,
     configfile: ConfigFiles = None,
 ) -> None:
     """Say how many runs are left, and the hours and disk that they will take on this machine."""
     from safeshift.workflow.estimate import estimate
 
-    overrides = [*(config or []), *([f"reports={','.join(reports)}"] if reports else [])]
-    print(estimate(open_study(overrides, configfile)))
+    print(estimate(open_study(config, configfile, reports)))
 
 
 def share() -> None:

@@ -6,10 +6,11 @@ from textwrap import indent
 
 import pandas as pd
 
-from safeshift.data.findings import FINDINGS, Mention, View
+from safeshift.data.findings import Mention, View, findings_among
 from safeshift.data.object_sets import ObjectSet
 from safeshift.data.sets.base import DataSet
 from safeshift.data.sets.objects import ObjectDomain
+from safeshift.data.sets.own_folders import OwnDomain, OwnSet, describe
 from safeshift.errors import SafeshiftError
 
 
@@ -32,7 +33,12 @@ def inspect(data_set: DataSet) -> Inspection:
 
 
 def inspect_objects(object_set: ObjectSet, data_root: Path) -> Inspection:
-    domains = {name: ObjectDomain(object_set, name, data_root) for name in object_set.domains}
+    domains = {
+        name: OwnDomain(object_set, name)
+        if object_set.root
+        else ObjectDomain(object_set, name, data_root)
+        for name in object_set.domains
+    }
     absent = [name for name, domain in domains.items() if not domain.has_labels()]
     try:
         details = [
@@ -43,10 +49,17 @@ def inspect_objects(object_set: ObjectSet, data_root: Path) -> Inspection:
     except (SafeshiftError, OSError) as error:
         return Inspection(object_set.name, "cannot be read", [str(error)], faulty=True)
     if not absent:
-        return Inspection(object_set.name, "ready", details)
+        return Inspection(object_set.name, "ready", [*details, *filter(None, [object_set.note])])
     status = "domains missing" if details else "not found"
     missing = [f"Missing: {', '.join(absent)}", domains[absent[0]].instructions]
     return Inspection(object_set.name, status, [*details, *missing])
+
+
+def inspect_own_set(name: str, entry: OwnSet) -> Inspection:
+    try:
+        return inspect_objects(describe(name, entry), Path())
+    except SafeshiftError as error:
+        return Inspection(name, "cannot be read", [str(error)], faulty=True)
 
 
 def without_labels(data_set: DataSet) -> Inspection:
@@ -67,7 +80,7 @@ def with_labels(data_set: DataSet) -> Inspection:
         f"Layout: {data_set.layout()}",
         f"Label rows: {len(rows):,} ({frontal:,} frontal) of {patients:,} patients",
         f"Image files: {len(files):,}, of which {matched:,} match a row",
-        f"Positive rows: {', '.join(positives(finding, rows[finding]) for finding in FINDINGS)}",
+        f"Positive rows: {', '.join(positives(name, rows[name]) for name in findings_among(rows))}",
     ]
     if data_set.note:
         details.append(f"Note: {data_set.note}")

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from safeshift.data.findings import FINDINGS, Mention, View
+from safeshift.data.findings import Mention, View, findings_among
 
 VALUES = {"positive": 1, "negative": 0}  # anything else is no label
 
@@ -29,13 +29,12 @@ def binarize(mentions: pd.DataFrame, policy: LabelPolicy) -> pd.DataFrame:
     if policy.one_image_per_patient:
         # Whole rows: groupby().first() would mix the labels of different studies.
         mentions = mentions.drop_duplicates("patient")
-    labels = {finding: policy.labels(mentions[finding]) for finding in FINDINGS}
+    labels = {finding: policy.labels(mentions[finding]) for finding in findings_among(mentions)}
     return mentions[["image", "patient"]].assign(**labels).reset_index(drop=True)
 
 
 def count_labels(labels: pd.DataFrame) -> dict[str, dict[str, int]]:
     return {
         finding: {"labelled": int(labels[finding].count()), "positive": int(labels[finding].sum())}
-        for finding in FINDINGS
-        if finding in labels
+        for finding in findings_among(labels)
     }

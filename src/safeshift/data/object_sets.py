@@ -14,9 +14,13 @@ class ObjectSet:
     folders: tuple[str, ...]  # patterns under the data root, beside the set's own name
     how_to_get: str
     reported: str = ""  # the paper's tasks in its order, if it has its own
+    root: str = ""  # of a user's own set
+    shareable: bool = False
+    note: str = ""
 
     def domain_name(self, domain: str) -> str:
-        return f"{self.name}_{domain}"
+        # No name in params.yaml has a dot, so an own domain's can meet no other.
+        return f"{self.name}{'.' if self.root else '_'}{domain}"
 
     @property
     def tasks(self) -> list[tuple[str, str]]:
@@ -49,7 +53,7 @@ OFFICE_HOME = names("""
 DIGITS = ObjectSet(
     "digits10",
     "the digits",
-    {"mnist": (), "digits": (), "blended": ()},
+    {"mnist": (), "digits": (), "blended": (), "faded": ()},
     tuple("0123456789"),
     tuple("01234"),
     (),

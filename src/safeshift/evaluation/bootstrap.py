@@ -32,9 +32,11 @@ class PatientBootstrap:
         """The AUROC in each resample; `images` says which of the patients' images were scored."""
         return np.concatenate([weighted_auroc(scores, positive, w) for w in self.weights(images)])
 
-    def means(self, values: NDArray[np.int64]) -> Floats:
-        """The mean in each resample, of a value for every image."""
-        return np.concatenate([w @ values / w.sum(1) for w in self.weights(np.arange(len(values)))])
+    def means(self, values: NDArray[np.int64], images: NDArray[np.int64] | None = None) -> Floats:
+        """The mean in each resample, of a value for each of those images, or for all."""
+        images = np.arange(len(values)) if images is None else images
+        with np.errstate(invalid="ignore"):
+            return np.concatenate([w @ values / w.sum(1) for w in self.weights(images)])
 
 
 def interval(replicates: Floats) -> tuple[float, float]:

@@ -48,7 +48,9 @@ class Scorer:
             spread = None if unadapted else from_json(Spread, record.get("target_spread"))
             found = self.auroc(run, spec, rows, logits, y, spread)
         else:
-            found = self.accuracy(run, spec, logits, y)
+            found = self.accuracy(spec, rows, logits, y)
+        is_adapted_on = spec.target and spec.target.key == self.target.key
+        found["snapshots"] = list(map(self.snapshot, run.snapshots if is_adapted_on else []))
         return {
             "format": FORMAT,
             "images": len(rows),
@@ -91,23 +93,27 @@ class Scorer:
             "replicates": self.bootstrap.aurocs(z, positive, rows).round(6).tolist(),
         }
 
-    def accuracy(self, run: RunFolder, spec: RunSpec, logits: Floats, y: Indices) -> dict[str, Any]:
+    def accuracy(self, spec: RunSpec, rows: Indices, logits: Floats, y: Indices) -> dict[str, Any]:
         correct = logits.argmax(1) == y
-        is_adapted_on = spec.target and spec.target.key == self.target.key
         return {
             "accuracy": metrics.share(correct),
             "ece": metrics.calibration_error(softmax(logits, 1).max(1), correct),
             "class_accuracy": [metrics.share(correct[y == k]) for k in range(spec.classes)],
-            "snapshots": list(map(self.snapshot, run.snapshots if is_adapted_on else [])),
+            "replicates": self.bootstrap.means(correct.astype(int), rows).round(6).tolist(),
         }
 
     def snapshot(self, path: Path) -> dict[str, Any]:
         with safe_open(path, "np") as file:
             stored, validators = load_file(path), json.loads(file.metadata()["validators"])
-        y = self.labels.read()[stored["rows"]]
+        known = (y := self.labels.read()[stored["rows"]]) != UNKNOWN
+        logits, y = stored["logits"][known].astype(float), y[known]
+        if self.metric == "auroc":
+            score = metrics.auroc(log_odds(logits), y == 1)
+        else:
+            score = metrics.share(logits.argmax(1) == y)
         return {
             "step": int(path.stem),
-            "accuracy": metrics.share((stored["logits"].argmax(1) == y)[y != UNKNOWN]),
+            self.metric: score,
             "validators": validators,
             "class_weights": stored.get("class_weights", np.empty(0)).tolist(),
         }

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
+from safeshift.specs import VALIDATORS
+
 Floats = NDArray[np.float64]
 
-VALIDATORS = ("iwcv", "dev", "entropy", "infomax", "bnm", "snd", "class_ami")
 SND_TEMPERATURE = 0.05
+SND_MOST_ROWS = 5000  # it compares every pair
 ROWS_AT_ONCE = 1024
 
 
@@ -86,6 +88,7 @@ def bnm(p: Floats) -> float:
 
 def snd(p: Floats) -> float:
     """Soft neighbourhood density."""
+    p = p[:: -(-len(p) // SND_MOST_ROWS)]
     unit, total = p / np.linalg.norm(p, axis=1, keepdims=True), 0.0
     for start in range(0, len(p), ROWS_AT_ONCE):
         similarity = unit[start : start + ROWS_AT_ONCE] @ unit.T / SND_TEMPERATURE

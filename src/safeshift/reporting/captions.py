@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from safeshift.data.findings import DIGIT_OF
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.reporting.results import Results
 
@@ -12,8 +13,13 @@ HOW_TO_REPRODUCE = (
 )
 NOTICES = {
     "demo": "DEMO preset, NOT the paper's results: handwritten digits stand in for its images.",
+    "tail": "TAIL preset, NOT the paper's results: only the backbone's last stage is fine-tuned.",
     "frozen": "FROZEN preset, NOT the paper's results: the backbone is not fine-tuned.",
 }
+OWN_DEMO = (
+    "DEMO preset: a small network, from random weights, on tiny copies of the images. "
+    "For a result, run with `--config preset=frozen`."
+)
 
 
 def preset_notice(preset: str) -> str:
@@ -26,6 +32,8 @@ def preset_notice(preset: str) -> str:
 def headline(results: Results) -> str:
     """The one line that no reader should miss."""
     manifest = results.manifest
+    if manifest.is_own:
+        return OWN_DEMO if manifest.preset == "demo" else f"Own set, {manifest.preset} preset."
     if manifest.preset == "paper" and (manifest.departures or manifest.changed_settings):
         return (
             "PAPER preset on a REDUCED or changed setting, NOT the paper's results. "
@@ -39,6 +47,7 @@ def provenance(results: Results) -> list[str]:
     if not manifest.results:
         return [f"Preset: {manifest.preset}."]
     weights = "pretrained" if model.pretrained else "from random weights"
+    trained = "frozen" if model.frozen else "its last stage trained" if model.tail else "trained"
     steps, batch = (
         either(vars(t)[key] for t in manifest.training) for key in ("steps", "batch_size")
     )
@@ -50,17 +59,22 @@ def provenance(results: Results) -> list[str]:
     departures = "; ".join([*manifest.departures, *manifest.our_choices])
     edited = "; ".join(manifest.changed_settings)
     return [
-        *manifest.notes,
+        *dict.fromkeys(manifest.notes),
         f"Preset: {manifest.preset}. Backbone: {' and '.join(model.backbones)}, {weights}, "
-        f"{'frozen' if model.frozen else 'trained'}, at {model.crop} px. "
+        f"{trained}, at {model.crop} px. "
         f"{steps} steps of {batch} images.",
         f"Data: {'; '.join(map(size_of, manifest.fingerprints.values()))}.",
         f"Seeds: {', '.join(map(str, manifest.seeds))}; values are means over them. "
         f"Hardware: {devices or 'none'}.",
         f"Checkpoint: the last, chosen without target labels. Scored on {scored}.",
-        f"Departures from the paper: {departures} (docs/methods.md).",
+        *[f"Departures from the paper: {departures} (docs/methods.md)."] * bool(departures),
         *[f"Changed from the shipped settings: {edited}."] * bool(edited),
     ]
+
+
+def finding_in_words(finding: str, results: Results) -> str:
+    is_digit = results.preset == "demo" and not results.manifest.is_own
+    return f"the digit {DIGIT_OF[finding]}, in place of {finding}" if is_digit else finding
 
 
 def either(values: Iterable[Any]) -> str:
@@ -68,10 +82,10 @@ def either(values: Iterable[Any]) -> str:
 
 
 def size_of(domain: Fingerprint) -> str:
-    size = f"of {domain.patients:,} patients"
+    size = f"of {domain.patients:,} patients" * (domain.patients < domain.images)
     if partial := domain.splits.get("shared"):
-        size = f"({partial.images:,} as a partial target)"
+        size = f"({partial.images:,} as a partial target)" * (partial.images < domain.images)
     left_out = {"missing": domain.missing, "broken": domain.broken}
-    parts = [f"{domain.cohort.domain}, {domain.images:,} images {size}"]
+    parts = [f"{domain.cohort.domain}, {domain.images:,} images {size}".strip()]
     parts += [f"{count:,} {kind} files left out" for kind, count in left_out.items() if count]
     return ", ".join([*parts, *filter(None, [domain.note.rstrip(".")])])

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from safeshift.evaluation.bootstrap import interval
 from safeshift.reporting.results import Results
 
 HELPS, UNCLEAR, HARMS = VERDICTS = "helps", "no_clear_difference", "harms"
-Key = tuple[str, str]  # a finding and a task
+Key = tuple[str, str]  # a finding or a protocol, and a task
 
 INTERVAL_NOTE = (
-    "Intervals are 95% percentile intervals from a bootstrap over the target's patients, paired "
-    "between methods, of the mean over seeds. They do not cover the choice of seeds, and are not "
-    "corrected for the number of comparisons."
+    "Intervals are 95% percentile intervals from a bootstrap over the target's patients, or else "
+    "its images, paired between methods, of the mean over seeds. They do not cover the choice of "
+    "seeds, and are not corrected for the number of comparisons."
 )
 
 
@@ -45,35 +44,26 @@ class Estimate:
 
 class Contrasts:
     def __init__(self, results: Results) -> None:
-        self.aurocs: dict[tuple[str, str, str], NDArray[np.float64]] = {}
-        defined = results.runs.dropna(subset="auroc")
+        self.scores: dict[tuple[str, str, str], NDArray[np.float64]] = {}
+        defined = results.runs.dropna(subset="main")
         for key, runs in defined.groupby(["row", "problem", "task"], sort=False):
-            values = [[score["auroc"], *score["replicates"]] for score in runs["score"]]
-            self.aurocs[key] = 100 * np.array(values, dtype=float).mean(0)
-        self.keys: list[Key] = list(dict.fromkeys(key[1:] for key in self.aurocs))
+            values = [[found[results.metric], *found["replicates"]] for found in runs["score"]]
+            self.scores[key] = 100 * np.array(values, dtype=float).mean(0)
+        self.keys: list[Key] = list(dict.fromkeys(key[1:] for key in self.scores))
         self.baselines = [row for row in results.rows if row.startswith("source_only")]
 
-    def auroc(self, row: str, key: Key) -> Estimate:
-        return Estimate(self.aurocs[row, *key])
+    def score(self, row: str, key: Key) -> Estimate:
+        return Estimate(self.scores[row, *key])
 
     def difference(self, row: str, baseline: str, key: Key) -> Estimate:
-        """In AUROC points."""
-        return Estimate(self.aurocs[row, *key] - self.aurocs[baseline, *key])
+        """In points."""
+        return Estimate(self.scores[row, *key] - self.scores[baseline, *key])
 
     def gain(self, row: str, baseline: str, keys: Sequence[Key]) -> Estimate:
         """The paper's measure: the mean over tasks of 100 * (AUROC / the baseline's - 1)."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = [self.aurocs[row, *key] / self.aurocs[baseline, *key] for key in keys]
+            ratios = [self.scores[row, *key] / self.scores[baseline, *key] for key in keys]
         return Estimate(100 * (np.mean(ratios, axis=0) - 1) if ratios else np.array([np.nan]))
 
     def of_finding(self, finding: str) -> list[Key]:
         return [key for key in self.keys if key[0] == finding]
-
-    def gains_by_finding(self, rows: list[str], baseline: str, findings: list[str]) -> pd.Series:
-        return pd.Series(
-            {
-                (row, finding): self.gain(row, baseline, self.of_finding(finding)).value
-                for row in rows
-                for finding in findings
-            }
-        )

@@ -26,6 +26,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Manifest:
+    name: str
+    is_own: bool  # of an own set, which has no paper
+    printed_names: dict[str, str]  # the user's
+    validator: str  # that `tuning` names
     builder: str
     arguments: dict[str, Any]
     files: list[str]

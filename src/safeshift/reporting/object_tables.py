@@ -6,7 +6,7 @@ import pandas as pd
 
 from safeshift.data.object_sets import OBJECT_SETS
 from safeshift.reporting.results import Results
-from safeshift.reporting.tables import Table, with_average
+from safeshift.reporting.tables import Table, over_seeds
 
 PUBLISHED = Path(__file__).parent / "resources" / "published_bifine.csv"
 SET_OF_TABLE = {1: "imageclef", 2: "office_caltech", 3: "office31", 4: "office_caltech"}
@@ -18,25 +18,17 @@ DEVELOPMENT = (
 )
 
 
-def by_task(runs: pd.DataFrame) -> pd.DataFrame:
-    means = runs.groupby(["row", "task"], sort=False)["accuracy"].mean()
-    return with_average(means, list(runs["row"].unique()), list(runs["task"].unique()))
-
-
 def accuracy(results: Results) -> Table:
-    runs = results.runs
-    parts = {SETTINGS[key]: by_task(part) for key, part in runs.groupby("problem", sort=False)}
-    frame = pd.concat(parts, names=["setting"]).reset_index(level=0)
-    settings = frame.pop("setting")
-    if len(parts) > 1:
-        frame.insert(1, "setting", settings)
+    runs = results.runs.assign(setting=results.runs["problem"].map(SETTINGS))
+    settings = list(runs["setting"].unique())
     what = "Accuracy (%)"
     notes = [DEVELOPMENT]
     if "bifine_neither" in runs["row"].to_numpy():
         what += " of BiFine's channels, alone and together,"
         notes.insert(0, "SPW gives w1; CSD gives w2 and L_ssd. A weight that is off equals 1.")
-    title = f"{what} on {OBJECT_SETS[runs['set'].iloc[0]].title}, {' and '.join(parts)}"
-    return Table(title, frame, notes)
+    title = f"{what} on {OBJECT_SETS[runs['set'].iloc[0]].title}, {' and '.join(settings)}"
+    lines = ["row", "setting"] if len(settings) > 1 else ["row"]
+    return over_seeds(title, runs, "accuracy", notes, lines)
 
 
 def published(results: Results) -> Table:
@@ -49,7 +41,7 @@ def published(results: Results) -> Table:
     printed["note"] = printed["note"].str.partition("; ")[2]
     lines = []
     for (name, protocol), runs in results.runs.groupby(["set", "problem"], sort=False):
-        ours = by_task(runs)
+        ours = over_seeds("", runs, "accuracy").frame
         if runs["task"].nunique() < len(OBJECT_SETS[name].tasks):
             ours = ours.drop(columns="average")
         ours = ours.melt("method", var_name="task", value_name="ours")

@@ -13,12 +13,15 @@ from safeshift.reporting.tables import readable
 
 FOLDED_ABOVE_ROWS = 30
 TITLES = {"": "The DCA study: chest X-rays", "bifine": "The BiFine study: partial adaptation"}
+DEMO_TITLES = {"": "The DCA study, on digits", "bifine": "The BiFine study, on digits"}
 
 
 def page(results: Results) -> str:
     by_study: dict[str, list[dict[str, Any]]] = {}
+    titles = DEMO_TITLES if results.preset == "demo" else TITLES
     for name, files in results.manifest.includes.items():
-        by_study.setdefault(TITLES[name.rpartition("/")[0]], []).append(section(name, files))
+        folder = name.rpartition("/")[0]
+        by_study.setdefault(titles.get(folder, folder), []).append(section(name, files))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("safeshift.reporting", "resources"),
         autoescape=True,
@@ -32,7 +35,8 @@ def page(results: Results) -> str:
 def study(title: str, sections: list[dict[str, Any]]) -> dict[str, Any]:
     """What most captions say is said once, at the top."""
     counts = Counter(note for section in sections for note in section["notes"])
-    ((headline, _),) = Counter(section["headline"] for section in sections).most_common(1)
+    # A report without runs cannot know how they depart from the paper, so a warning comes first.
+    headline = max((section["headline"] for section in sections), key=lambda line: "NOT" in line)
     common = [note for note, count in counts.items() if count > max(len(sections) / 2, 1)]
     return {"title": title, "headline": headline, "common": common, "sections": sections}
 

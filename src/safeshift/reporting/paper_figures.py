@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from safeshift.files import read_json
 from safeshift.methods.parts.curriculum import beta_parameters, target_share
+from safeshift.reporting.captions import finding_in_words
 from safeshift.reporting.contrasts import INTERVAL_NOTE, Contrasts
 from safeshift.reporting.figures import Plot, canvas, colour
 from safeshift.reporting.results import Results
@@ -92,7 +93,8 @@ def spectra(results: Results) -> Plot:
         "The bottleneck's features of up to 512 images in each group. Dividing by the root of that "
         "number keeps a large group from having larger values by its size alone.",
     ]
-    return Plot(f"Singular values of the features: consolidation, {task}", figure, notes)
+    finding = finding_in_words("consolidation", results)
+    return Plot(f"Singular values of the features for {finding}: {task}", figure, notes)
 
 
 def sensitivity(results: Results) -> Plot:
@@ -118,5 +120,5 @@ def sweep(axes: Axes, results: Results, finding: str, setting: str) -> None:
     axes.plot(values, runs["auroc"][~baseline], ".", color=colour(1), alpha=0.4)
     axes.axhline(runs["auroc"][baseline].mean(), ls="--", color=colour(0), label="source_only")
     task = runs["task"].iloc[0]
-    axes.set(title=f"{finding}, {task}", ylabel="AUROC (%)")
+    axes.set(title=f"{finding_in_words(finding, results)}: {task}", ylabel="AUROC (%)")
     axes.legend(frameon=False)

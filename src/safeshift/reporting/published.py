@@ -49,10 +49,10 @@ def measured(results: Results) -> Iterator[tuple[str, str, str, str, str, float]
         for row in (row for row in results.rows if not row.startswith(ABLATED)):
             for finding in results.listed("problem"):
                 keys = [
-                    key for key in contrasts.of_finding(finding) if (row, *key) in contrasts.aurocs
+                    key for key in contrasts.of_finding(finding) if (row, *key) in contrasts.scores
                 ]
                 if len(keys) == 12:
-                    mean = sum(contrasts.auroc(row, key).value for key in keys) / 12
+                    mean = sum(contrasts.score(row, key).value for key in keys) / 12
                     gain = contrasts.gain(row, "source_only", keys).value
                     yield "auroc_pct", row, finding, "average", "average", mean
                     yield "relative_gain_pct", row, finding, "average", "average", gain

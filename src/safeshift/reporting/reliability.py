@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from safeshift.reporting.captions import finding_in_words
 from safeshift.reporting.figures import Plot, canvas, colour
 from safeshift.reporting.results import Results, pooled_bins
 
@@ -31,4 +32,6 @@ def diagrams(results: Results) -> Plot:
     notes = [
         "Ten bins of equal width, pooled over seeds. Above each is its number of images per seed.",
     ]
-    return Plot(f"Reliability: atelectasis, {task}", figure, notes)
+    return Plot(
+        f"Reliability for {finding_in_words('atelectasis', results)}: {task}", figure, notes
+    )

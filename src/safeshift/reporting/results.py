@@ -10,6 +10,7 @@ from safeshift.data.findings import FINDINGS
 from safeshift.evaluation.metrics import BINS
 from safeshift.files import read_json
 from safeshift.reporting.manifest import Manifest, Result
+from safeshift.reporting.names import printed
 
 METRICS = (
     "auroc",
@@ -29,7 +30,10 @@ class Results:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """One line for each row, problem, task and seed. Metrics are in percent, or NaN."""
+        """One line for each row, problem, task and seed. Metrics are in percent, or NaN.
+
+        `main` is AUROC for a finding, and accuracy for classes.
+        """
         runs = pd.DataFrame(
             map(vars, self.manifest.results), columns=[f.name for f in fields(Result)]
         )
@@ -39,7 +43,8 @@ class Results:
         for name in (*METRICS, "images"):
             values = pd.Series([score and score.get(name) for score in runs["score"]], dtype=float)
             runs[name] = 100 * values if name in METRICS else values
-        return runs.assign(task=runs["source"] + "->" + runs["target"])
+        main = runs["auroc"].where(runs["metric"] == "auroc", runs["accuracy"])
+        return runs.assign(task=runs["source"] + "->" + runs["target"], main=main)
 
     @cached_property
     def scored(self) -> pd.DataFrame:
@@ -63,15 +68,28 @@ class Results:
             frame[name] = 100 * counts["positive"] / counts["labelled"]
         return frame
 
+    @property
+    def metric(self) -> str:
+        """The main one, of a report on one study."""
+        return self.manifest.results[0].metric
+
+    def printed(self, name: str) -> str:
+        return printed(name, self.manifest.printed_names or {})
+
     def listed(self, column: str) -> list[Any]:
         return list(dict.fromkeys(self.runs[column]))
 
     def undefined(self) -> list[str]:
         """A sentence for each task that has no AUROC, and so is in no mean."""
-        sentences = []
-        for run in self.runs[self.runs["auroc"].isna()].itertuples():
+        sentences, splits = [], {n: d.splits for n, d in self.manifest.fingerprints.items()}
+        unlabelled: dict[str, dict[str, None]] = {}
+        for run in self.runs.query("metric == 'auroc' and auroc.isna()").itertuples():
+            sides = run.source, run.target
+            if blank := [side for side in sides if not any(splits[side][run.problem].counts)]:
+                unlabelled.setdefault(blank[0], {})[run.problem] = None
+                continue
             domain = run.target if run.score else run.source
-            negative, positive = self.manifest.fingerprints[domain].splits[run.problem].counts
+            negative, positive = splits[domain][run.problem].counts
             if run.score:
                 negative, positive = (
                     run.score["images"] - run.score["positives"],
@@ -81,7 +99,10 @@ class Results:
                 f"AUROC is undefined for {run.problem} on {run.task}, and means omit it: {domain} "
                 f"has {positive} positives among {positive + negative} labelled images."
             )
-        return list(dict.fromkeys(sentences))
+        return list(dict.fromkeys(sentences)) + [
+            f"{domain} has no labels for {', '.join(findings)}, so those tasks are left out."
+            for domain, findings in unlabelled.items()
+        ]
 
 
 def pooled_bins(runs: pd.DataFrame, count: int = BINS) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 from safeshift.reporting.results import Results
 from safeshift.reporting.tables import Table
 
-FIGURES = ["images", "score_pct", "ece", "sensitivity", "specificity"]
+FIGURES = ["images", "main", "ece", "sensitivity", "specificity"]
 BESIDE_BASELINE = FIGURES[2:]
 HARM = 1.0  # points
 NOTES = [
@@ -21,12 +21,10 @@ NOTES = [
 
 
 def differences(results: Results) -> pd.DataFrame:
-    runs = results.scored.assign(
-        score_pct=[getattr(r, r.metric) for r in results.scored.itertuples()]
-    )
+    runs = results.scored
     task = ["set", "problem", "task"]
     means = runs.groupby([*task, "row"], sort=False, as_index=False)[FIGURES].mean()
-    means = means.rename(columns={"row": "method", "score_pct": "score"}).dropna(subset="score")
+    means = means.rename(columns={"row": "method", "main": "score"}).dropna(subset="score")
     own = means["method"] + "_unadapted"
     means["baseline"] = own.where(own.isin(means["method"]), "source_only")
     names = {"method": "baseline", "score": "unadapted"}

@@ -9,17 +9,16 @@ from safeshift.reporting.results import Results, pooled_bins
 from safeshift.reporting.tables import as_csv
 
 KEY = ["set", "metric", "problem", "row"]
-# For each main metric: how the set and the problem name a result, and what is tracked of it.
-TRACKED = {"auroc": ("{1}", ["auroc", "ece", "accuracy"]), "accuracy": ("{0}_{1}", ["accuracy"])}
+TRACKED = {"auroc": ["auroc", "ece", "accuracy"], "accuracy": ["accuracy"]}  # by main metric
 
 
 def metrics(results: Results) -> str:
     """Means over tasks, in percent, keyed so that DVC never subtracts unlike runs."""
     by_problem: dict[str, Any] = {}
     for (name, metric, problem, row), runs in results.runs.groupby(KEY, sort=False):
-        pattern, tracked = TRACKED[metric]
+        tracked, key = TRACKED[metric], problem if name == "findings" else f"{name}_{problem}"
         values = runs.groupby("task")[tracked].mean().mean().round(2).dropna().to_dict()
-        by_problem.setdefault(pattern.format(name, problem), {})[row] = values
+        by_problem.setdefault(key, {})[row] = values
     return json.dumps({results.preset: by_problem}, indent=1) + "\n"
 
 

@@ -15,15 +15,16 @@ VERDICT_NOTE = (
 
 
 def intervals(results: Results) -> Table:
-    contrasts = Contrasts(results)
+    contrasts, metric = Contrasts(results), results.metric
+    problem, counted = ("finding", "positives") if metric == "auroc" else ("protocol", "images")
     by_seed = results.runs.groupby(["row", "problem", "task"], sort=False)
-    spread, scores = by_seed["auroc"].std(), by_seed["score"].first()
+    spread, scores = by_seed["main"].std(), by_seed["score"].first()
     lines = []
     for key in contrasts.keys:
         for row in results.rows:
-            line: dict[str, object] = {"finding": key[0], "task": key[1], "method": row}
-            line |= {"positives": scores[row, *key]["positives"]}
-            line |= contrasts.auroc(row, key).columns("auroc") | {"seed_sd": spread[row, *key]}
+            line: dict[str, object] = {problem: key[0], "task": key[1], "method": row}
+            line |= {counted: scores[row, *key][counted]}
+            line |= contrasts.score(row, key).columns(metric) | {"seed_sd": spread[row, *key]}
             for baseline in contrasts.baselines:
                 suffix = baseline.removeprefix("source_only")
                 difference = contrasts.difference(row, baseline, key)
@@ -37,8 +38,9 @@ def intervals(results: Results) -> Table:
         "seed_sd is the standard deviation over seeds, and needs two.",
         *results.undefined(),
     ]
-    frame = pd.DataFrame(lines) if lines else pd.DataFrame(columns=["finding", "task", "method"])
-    return Table("AUROC (%) and its difference from Source-only, with intervals", frame, notes)
+    frame = pd.DataFrame(lines) if lines else pd.DataFrame(columns=[problem, "task", "method"])
+    title = f"{results.printed(metric)} (%) and its difference from Source-only, with intervals"
+    return Table(title, frame, notes)
 
 
 def negative_transfer(results: Results) -> Table:
@@ -53,13 +55,14 @@ def negative_transfer(results: Results) -> Table:
             worst, key = min((d.value, key) for key, d in differences.items())
             gain = contrasts.gain(row, baseline, contrasts.keys)
             counts = [verdicts[verdict] for verdict in VERDICTS]
-            loss = (-worst, " ".join(key)) if worst < 0 else (0.0, "none")
+            task = " ".join(key) if results.metric == "auroc" else key[1]
+            loss = (-worst, task) if worst < 0 else (0.0, "none")
             lines.append([baseline, row, *counts, *loss, gain.value, *gain.interval])
     columns = ["baseline", "method", *VERDICTS, "worst_loss", "worst_task"]
     frame = pd.DataFrame(lines, columns=[*columns, "gain", "gain_low", "gain_high"])
     notes = [
         VERDICT_NOTE,
-        "worst_loss is in AUROC points. gain is the mean relative gain (%) over all the tasks.",
+        "worst_loss is in points. gain is the mean relative gain (%) over all the tasks.",
         INTERVAL_NOTE,
         *results.undefined(),
     ]
@@ -78,7 +81,7 @@ def gain_by_source(results: Results) -> Table:
     ]
     notes = [
         "Each cell is the mean over the findings and targets of that source.",
-        "Published: 8.6% for DCA with Open-i as the source, over its three targets.",
+        *["Published: 8.6% for DCA from Open-i, over its three targets."] * ("openi" in sources),
         *results.undefined(),
     ]
     frame = pd.DataFrame(lines, columns=["baseline", "method", *sources])

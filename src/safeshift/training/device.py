@@ -16,6 +16,7 @@ from safeshift.models.backbones import Backbone
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 COMPILED_FROM_STEPS = 2000  # a shorter run would not win back the time spent compiling
+ONEDNN_PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 CUDA_REMEDY = (
     "CUDA 13 needs a driver from 580 on, and a newer GPU than the V100. Update the driver, or "
     "install a torch for CUDA 12.6: `uv pip install --torch-backend cu126 --reinstall-package "
@@ -30,7 +31,7 @@ def choose_device(threads: int) -> torch.device:
     keep_freed_memory()
     device = usable_device()
     if device.type == "cpu" and products_suit_onednn():
-        torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+        ONEDNN_PRODUCTS.fp32_precision = "bf16"
     if device.type == "cuda":
         # A backbone with an operation that cannot repeat still trains, and its log says so.
         torch.set_deterministic_debug_mode("warn")
@@ -52,8 +53,7 @@ def products_suit_onednn() -> bool:
 def borrowed_device() -> Iterator[torch.device]:
     """For the library, whose caller gets back torch's random numbers and settings."""
     device, cudnn = usable_device(), torch.backends.cudnn
-    mode, products = torch.get_deterministic_debug_mode(), torch.backends.mkldnn.matmul
-    leave = products.fp32_precision
+    mode, leave = torch.get_deterministic_debug_mode(), ONEDNN_PRODUCTS.fp32_precision
     flags = (cudnn.benchmark, cudnn.allow_tf32) if device.type == "cuda" else None
     states = {generator: generator.get_state() for generator in generators(device).values()}
     try:
@@ -61,7 +61,7 @@ def borrowed_device() -> Iterator[torch.device]:
     finally:
         for generator, state in states.items():
             generator.set_state(state)
-        products.fp32_precision = leave
+        ONEDNN_PRODUCTS.fp32_precision = leave
         if flags:
             torch.set_deterministic_debug_mode(mode)
             cudnn.benchmark, cudnn.allow_tf32 = flags

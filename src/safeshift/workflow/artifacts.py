@@ -17,6 +17,10 @@ def shared_fingerprint(domain: str) -> Path:
     return ARTIFACTS / "fingerprints" / f"{domain}.json"
 
 
+def shared_description(own_set: str) -> Path:
+    return ARTIFACTS / "sets" / f"{own_set}.json"
+
+
 def link(source: Path, destination: Path) -> None:
     """Safe to share an inode, because no stored file is ever changed in place."""
     with atomic(destination) as temporary:

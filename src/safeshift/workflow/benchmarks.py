@@ -1,13 +1,13 @@
 """A benchmark is tasks, the rows to compare on them, and a metric. Every study is made of some."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations, product
 from typing import Any, Literal, Self
 
 from safeshift.data.findings import FINDINGS
-from safeshift.data.object_sets import DIGITS, OBJECT_SETS
+from safeshift.data.object_sets import DIGITS, ObjectSet
 from safeshift.data.protocols import protocol_of
 from safeshift.errors import SafeshiftError
 from safeshift.registry import traits
@@ -17,6 +17,7 @@ from safeshift.workflow.params import Params
 
 Pair = tuple[str, str]  # a source and a target
 Rows = dict[str, tuple[str, dict[str, Any]]]  # each one's entry in params.yaml, and changes to it
+OWN_SNAPSHOTS = 5  # of a run on an own set's findings, for its selection table
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Benchmark:
     params: Params  # under the preset that it runs with
     section: Literal["methods", "partial_methods"]  # of params.yaml, which has its rows
     metric: Literal["auroc", "accuracy"]
-    paper: Paper
+    paper: Paper | None  # None for an own set
     domains: dict[str, str]  # from the name that tables give to that of the data set
     pairs: list[Pair]
     problems: Sequence[str]  # findings, or protocols
@@ -86,6 +87,9 @@ class Benchmark:
 
     def method_of(self, entry: str) -> str:
         return self.entries[entry].get("method", entry)
+
+    def with_baseline(self, baseline: str = "source_only") -> Self:
+        return self.of(plain(baseline) | (self.rows or self.listed_rows))
 
     def on(self, *problems: str) -> Self:
         return replace(self, problems=problems)
@@ -155,8 +159,14 @@ def hospitals(params: Params) -> Benchmark:
 def objects(params: Params, name: str, every_pair: bool = False) -> Benchmark:
     """An object set, or the digits that stand in for it. Those always meet the demo's network."""
     params = params.under("demo") if name == DIGITS.name else params
-    found = DIGITS if params.preset == "demo" else OBJECT_SETS[name]
+    found = DIGITS if params.preset == "demo" else params.object_set(name)
     allowed = params.demo_domains if params.preset == "demo" else found.domains
+    return between(params, found, allowed, every_pair)
+
+
+def between(
+    params: Params, found: ObjectSet, allowed: Collection[str], every_pair: bool = False
+) -> Benchmark:
     domains = {domain: found.domain_name(domain) for domain in found.domains if domain in allowed}
     tasks = dict.fromkeys([*found.tasks, *(permutations(domains, 2) if every_pair else ())])
     pairs = [pair for pair in tasks if set(pair) <= set(domains)]
@@ -165,6 +175,20 @@ def objects(params: Params, name: str, every_pair: bool = False) -> Benchmark:
     return Benchmark(
         found.name, params, "partial_methods", "accuracy", BIFINE, domains, pairs, [protocol]
     )
+
+
+def own(params: Params, name: str) -> Benchmark:
+    """An entry of `own_sets`. Class folders are closed-set, unless `partial_classes` lists them."""
+    entry = params.own_sets[name]
+    if entry.root:
+        found = params.object_set(name)
+        benchmark = replace(between(params, found, found.domains), paper=None, note=found.note)
+        return benchmark if name in params.partial_classes else benchmark.on("closed")
+    training = replace(params.training, snapshots=params.training.snapshots or OWN_SNAPSHOTS)
+    params = params.model_copy(update={"training": training})
+    findings = list(dict.fromkeys(entry.findings or params.findings))
+    domains, pairs = {name: name for name in entry.hospitals}, [*permutations(entry.hospitals, 2)]
+    return Benchmark(name, params, "methods", "auroc", None, domains, pairs, findings, findings)
 
 
 def listed_sets(params: Params) -> list[Benchmark]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 from safeshift.data.findings import FINDINGS
@@ -11,11 +10,28 @@ from safeshift.data.object_sets import DIGITS
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.registry import traits
 from safeshift.settings import require
-from safeshift.workflow.benchmarks import Benchmark, Rows, hospitals, listed_sets, objects, plain
+from safeshift.workflow.benchmarks import (
+    Benchmark,
+    Rows,
+    hospitals,
+    listed_sets,
+    objects,
+    own,
+    plain,
+)
 from safeshift.workflow.params import Params
+from safeshift.workflow.search import candidates
+from safeshift.workflow.variants import (
+    BIFINE_CHANNELS,
+    DCA_TERMS,
+    passes,
+    schedules,
+    spectral_weights,
+    sweeps,
+)
 
 TABLE = (".csv", ".md", ".tex")
-FIGURE = (".png", ".md")
+FIGURE = (".png", ".pdf", ".md")
 
 
 @dataclass(frozen=True)
@@ -35,59 +51,9 @@ class Report:
         return [f"reports/{self.name}{suffix}" for suffix in self.suffixes]
 
 
-# Each is named after its row among the published figures.
-DCA_TERMS: Rows = {"terms=source_only": ("source_only", {})} | {
-    f"terms={name}": ("dca", {"curriculum": st, "class_debiasing": csd, "domain_debiasing": dsd})
-    for name, (st, csd, dsd) in {
-        "dca_csd": (False, True, False),
-        "dca_dsd": (False, False, True),
-        "dca_st": (True, False, False),
-        "dca_st_csd": (True, True, False),
-        "dca_st_dsd": (True, False, True),
-        "dca": (True, True, True),
-    }.items()
-}
-BIFINE_CHANNELS: Rows = {
-    "bifine_neither": ("bifine", {"spw": False, "csd": False}),
-    "bifine_spw": ("bifine", {"spw": True, "csd": False}),
-    "bifine_csd": ("bifine", {"spw": False, "csd": True}),
-    "bifine": ("bifine", {"spw": True, "csd": True}),
-}
-
-
-def spectral_weights(params: Params) -> Rows:
-    weights = params.sensitivity_analysis.spectral_weight
-    return {f"lambda={w:g}": ("dca", {"spectral_weight": w}) for w in weights}
-
-
-def schedules(params: Params) -> Rows:
-    rows: Rows = {f"schedule={name}": ("dca", {"schedule": name}) for name in ("ramp", "printed")}
-    for eta in params.sensitivity_analysis.eta:
-        rows[f"schedule=eta {eta:g}"] = "dca", {"schedule": "charbonnier", "eta": eta}
-    return rows
-
-
-def tuning_grid(params: Params) -> Rows:
-    row, axes = params.tuning.row, params.tuning.grid
-    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    return {" ".join(f"{k}={v}" for k, v in point.items()): (row, point) for point in points}
-
-
-def every_row(benchmark: Benchmark, method: str) -> Rows:
-    """All that some report could ask of the method, whatever `rows` lists."""
-    params = benchmark.params
-    variants = {
-        "methods": DCA_TERMS | spectral_weights(params) | schedules(params),
-        "partial_methods": BIFINE_CHANNELS | tuning_grid(params),
-    }
-    rows = plain(*benchmark.entries) | variants[benchmark.section]
-    ours = [entry for entry in benchmark.entries if benchmark.method_of(entry) == method]
-    return {row: made for row, made in rows.items() if made[0] in ours}
-
-
 def against(params: Params, baseline: str = "source_only") -> list[Benchmark]:
     """Every row on every finding, with a baseline to measure gains from."""
-    return [hospitals(params).of(plain(baseline) | hospitals(params).listed_rows)]
+    return [hospitals(params).with_baseline(baseline)]
 
 
 def ablation(params: Params) -> list[Benchmark]:
@@ -168,7 +134,7 @@ def safety(params: Params) -> list[Benchmark]:
     def with_baseline(benchmark: Benchmark) -> Benchmark:
         rows = benchmark.listed_rows
         has_own = all(traits(benchmark.method_of(row)).has_unadapted for row in rows)
-        return benchmark.of(rows if has_own else plain("source_only") | rows)
+        return benchmark.of(rows) if has_own else benchmark.with_baseline()
 
     return list(map(with_baseline, [hospitals(params), *object_sets]))
 
@@ -187,6 +153,51 @@ def safe_ablation(params: Params) -> list[Benchmark]:
         hospitals(params).of(rows("views")),
         *(found.on("closed", "random_classes").of(parts) for found in closed_sets(params)),
     ]
+
+
+def ranks(prefix: str, benchmarks: Callable[[Params], list[Benchmark]]) -> list[Report]:
+    return [
+        Report(f"{prefix}ranks", TABLE, "ranks.table", benchmarks),
+        Report(f"{prefix}critical_difference", FIGURE, "ranks.diagram", benchmarks),
+    ]
+
+
+def searches(prefix: str, main: Callable[[Params], Benchmark]) -> list[Report]:
+    """Of settings, on a study's main benchmark."""
+
+    def tuned(params: Params) -> list[Benchmark]:
+        return [main(params).of(candidates(main(params)))]
+
+    def swept(params: Params) -> list[Benchmark]:
+        return [main(params).of(sweeps(main(params))).with_baseline()]
+
+    return [
+        Report(f"{prefix}tuning", TABLE, "selection.settings", tuned),
+        Report(f"{prefix}tuned", TABLE, "selection.tuned", tuned),
+        Report(f"{prefix}sensitivity", TABLE, "sensitivity.table", swept),
+        Report(f"{prefix}sensitivity_curves", FIGURE, "sensitivity.curves", swept),
+        Report(
+            f"{prefix}passes", TABLE, "sensitivity.passes", lambda p: [main(p).of(passes(main(p)))]
+        ),
+    ]
+
+
+def own_study(name: str) -> list[Report]:
+    def listed(params: Params) -> list[Benchmark]:
+        return [own(params, name)]
+
+    def compared(params: Params) -> list[Benchmark]:
+        return [own(params, name).with_baseline()]
+
+    shown = [
+        Report(f"{name}/table", TABLE, "own_tables.scores", listed),
+        Report(f"{name}/negative_transfer", TABLE, "transfer_tables.negative_transfer", compared),
+        Report(f"{name}/intervals", TABLE, "transfer_tables.intervals", compared),
+        Report(f"{name}/selection", TABLE, "selection.checkpoints", listed),
+        *ranks(f"{name}/", listed),
+    ]
+    page = replace(PAGE, name=f"{name}/index", includes=tuple(report.name for report in shown))
+    return [*shown, page, *searches(f"{name}/", partial(own, name=name))]
 
 
 DCA_ALONE = "source_only", "dca"
@@ -210,6 +221,7 @@ DCA = (
     ),
     Report("intervals", TABLE, "transfer_tables.intervals", against),
     Report("operating_points", TABLE, "transfer_tables.operating_points", against),
+    *ranks("", against),
 )
 BIFINE: tuple[Report, ...] = (
     accuracy_table("table1", "imageclef", problems=["closed", "partial"]),
@@ -224,10 +236,9 @@ BIFINE: tuple[Report, ...] = (
     Report("bifine/class_weights", FIGURE, "object_figures.weights", class_weights),
     Report("bifine/selection", TABLE, "selection.checkpoints", listed_sets),
     Report("bifine/published", TABLE, "object_tables.published", published_tables),
+    *ranks("bifine/", listed_sets),
 )
-TUNING = Report(
-    "bifine/tuning", TABLE, "selection.settings", lambda p: [showcase(p).of(tuning_grid(p))]
-)
+SEARCHES = (*searches("", hospitals), *searches("bifine/", showcase))
 SAFETY = (
     Report("safety", TABLE, "safety.summary", safety),
     Report("safety_tasks", TABLE, "safety.by_task", safety),
@@ -244,7 +255,7 @@ FEW_LABELS = (
     Report("few_labels", TABLE, "few_labels.table", closed_sets, analysis="few_labels"),
     Report("few_labels_curves", FIGURE, "few_labels.curves", closed_sets, analysis="few_labels"),
 )
-LISTABLE = (*DCA, *BIFINE, TUNING, *SAFETY, *FEW_LABELS, SAFE_ABLATION)
+LISTABLE = (*DCA, *BIFINE, *SEARCHES, *SAFETY, *FEW_LABELS, SAFE_ABLATION)
 PAGE = Report("index", (".html",), "page.page")  # the planner fills in what it includes
 STUDIES = {"dca": ["dca"], "bifine": ["bifine"], "everything": ["dca", "bifine"]}
 
@@ -258,16 +269,24 @@ def study_reports(params: Params) -> dict[str, list[Report]]:
 
 def groups(params: Params) -> dict[str, list[Report]]:
     """The targets that are not files."""
-    reports = study_reports(params)
-    return {"tune": [TUNING], "safety": list(SAFETY), "few_labels": list(FEW_LABELS)} | {
-        target: [*(report for study in studies for report in reports[study]), PAGE]
+    by_study, every = study_reports(params), reports(params)
+    folder = "" if params.tuning.study == "dca" else f"{params.tuning.study}/"
+    tune = [every[f"{folder}tuning"], every[f"{folder}tuned"]]
+    return {"tune": tune, "safety": list(SAFETY), "few_labels": list(FEW_LABELS)} | {
+        target: [*(report for study in studies for report in by_study[study]), PAGE]
         for target, studies in STUDIES.items()
     }
 
 
 def listed(params: Params) -> list[Report]:
     """The reports that `reports` in params.yaml names."""
-    choices = {file.removeprefix("reports/"): [r] for r in LISTABLE for file in r.files}
+    every = reports(params)
+    choices = {
+        file.removeprefix("reports/"): [*map(every.__getitem__, report.includes), report]
+        for report in every.values()
+        for file in report.files
+        if report not in (PAGE, *FOR_DVC)
+    }
     choices |= groups(params)
     found: dict[str, Report] = {}
     for entry in params.reports:
@@ -279,9 +298,11 @@ def listed(params: Params) -> list[Report]:
 def tracked(params: Params) -> list[Benchmark]:
     """What DVC's metrics cover: every method, on each finding or set that a listed report shows."""
     shown = [(report, found) for report in listed(params) for found in report.benchmarks(params)]
-    problems = {problem for _, found in shown for problem in found.problems}
+    problems = {problem for _, found in shown if found.paper for problem in found.problems}
+    own_sets = dict.fromkeys(found.name for _, found in shown if not found.paper)
     findings = [hospitals(params).on(finding) for finding in FINDINGS if finding in problems]
-    return findings + [found for report, found in shown if report.object_set]
+    object_sets = [found for report, found in shown if report.object_set]
+    return [*findings, *object_sets, *(own(params, name) for name in own_sets)]
 
 
 FOR_DVC = (
@@ -290,3 +311,8 @@ FOR_DVC = (
     Report("plots/reliability", (".csv",), "tracked.reliability", tracked),
 )
 REPORTS = {report.name: report for report in (*LISTABLE, PAGE, *FOR_DVC)}
+
+
+def reports(params: Params) -> dict[str, Report]:
+    """The built-in ones, and those of each own set."""
+    return REPORTS | {r.name: r for name in params.own_sets for r in own_study(name)}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cache
 from typing import Any
 
+from safeshift.data.findings import DIGIT_OF
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.settings import SHIPPED, Case, read_yaml
 from safeshift.specs import Config
@@ -33,13 +34,22 @@ def departures(trials: list[Trial], fingerprints: dict[str, Fingerprint]) -> lis
         steps[trial.benchmark].add(trial.config.training.steps)
     for benchmark, lengths in steps.items():
         params, paper, names = benchmark.params, benchmark.paper, benchmark.domains.values()
+        if not paper:
+            continue
         if params.preset == "demo":
             found.append("digits stand in for its images, and meet a small network")
+            digits = ", ".join(f"{digit} for {finding}" for finding, digit in DIGIT_OF.items())
+            found += [f"findings are digits: {digits}"] * bool(benchmark.other_findings)
             continue
         model = differing(vars(params.active.model), vars(shipped("paper").active.model))
         found += [model[key] for key in NETWORK if key in model]
         if params.active.model.frozen:
             found.append(f"the backbone is frozen, with no augmentation, so {paper.when_frozen}")
+        if params.active.model.tail:
+            found.append(
+                "only the backbone's last stage trains, with no augmentation, so DCA mixes "
+                "activations and CST's strong view is dropout"
+            )
         if min(lengths) < paper.steps:
             found.append(f"a run lasts {min(lengths)} steps, not {paper.steps:,}")
         if paper.images and set(names) != set(paper.images):
@@ -88,4 +98,5 @@ def changed_in_entry(params: Params, section: str, entry: str, case: Case) -> di
 
 
 def flat(config: Config) -> dict[str, Any]:
-    return config.options | vars(config.training)
+    """Snapshots change no result."""
+    return config.options | vars(config.training) | {"snapshots": None}

@@ -8,7 +8,6 @@ from safeshift.data.cohort import CACHE, is_intact
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.data.pretrained import remembered_interpolation, weights_digest, weights_path
-from safeshift.data.sets.registry import Whereabouts
 from safeshift.files import file_digest, from_json, key_of, read_cached_json, read_json, write_json
 from safeshift.image_cache import ImageCache
 from safeshift.run_folder import Inputs
@@ -24,23 +23,20 @@ digest_of_weights = cache(file_digest)
 class DomainFiles:
     def __init__(self, name: str, params: Params, jobs: Jobs) -> None:
         self.name, self.params, self.jobs, self.model = name, params, jobs, params.active.model
-        self.whereabouts = Whereabouts(name, params.data_root, params.own_hospitals.get(name))
+        self.whereabouts = params.whereabouts(name)
         self.data_set, self.folder = self.whereabouts.open(), CACHE / name
 
     @cached_property
     def shared_classes(self) -> list[int]:
         """Those that an object domain keeps as a partial target."""
-        if self.name not in OBJECT_DOMAINS:
-            return []
-        object_set, _ = OBJECT_DOMAINS[self.name]
-        kept = self.params.partial_classes.get(object_set.name, object_set.shared)
-        return sorted({object_set.classes.index(name) for name in kept})
+        object_set, _ = OBJECT_DOMAINS.get(self.name, (self.whereabouts.own_set, ""))
+        return self.params.partial_target(object_set) if object_set else []
 
     @cached_property
     def reading(self) -> str:
         """A pulled fingerprint stands in for the files only if labels are read in the same way."""
-        own = self.whereabouts.own
-        return key_of(self.shared_classes or self.params.labels, own and own.empty_cells)
+        own, findings = self.whereabouts.own, self.whereabouts.own_findings
+        return key_of(self.shared_classes or self.params.labels, own and own.empty_cells, *findings)
 
     @cached_property
     def code(self) -> Code:

@@ -9,7 +9,7 @@ from safeshift.code import code_of
 from safeshift.files import file_digest, key_of
 from safeshift.reporting.manifest import Manifest, Result
 from safeshift.workflow.benchmarks import Trial
-from safeshift.workflow.catalog import REPORTS, Report
+from safeshift.workflow.catalog import Report
 from safeshift.workflow.departures import changed_settings, departures
 from safeshift.workflow.jobs import request_path
 from safeshift.workflow.requests import BuildReport
@@ -24,10 +24,14 @@ def report_request(report: Report, study: Study, included: Sequence[str] = ()) -
     configs = {trial.row: trial.config for trial in trials}
     hospitals = study.hospitals if report.needs_label_counts else []
     manifest = Manifest(
+        name=report.name,
+        is_own=report.name.partition("/")[0] in params.own_sets,
+        printed_names=params.printed_names,
+        validator=params.tuning.validator,
         builder=report.builder,
         arguments=report.arguments,
         files=report.files,
-        includes={name: REPORTS[name].files for name in report.includes},
+        includes={name: study.reports[name].files for name in report.includes},
         preset=params.preset,
         seeds=params.seeds,
         model=params.active.model,
@@ -39,7 +43,7 @@ def report_request(report: Report, study: Study, included: Sequence[str] = ()) -
         training=list(dict.fromkeys(trial.config.training for trial in trials)),
         notes=[benchmark.note for benchmark in benchmarks if benchmark.note],
         departures=departures(trials, fingerprints),
-        our_choices=list(dict.fromkeys(found.paper.our_choices for found in benchmarks)),
+        our_choices=list(dict.fromkeys(b.paper.our_choices for b in benchmarks if b.paper)),
         changed_settings=changed_settings(benchmarks),
         fingerprints=fingerprints,
         label_counts={

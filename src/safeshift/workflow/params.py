@@ -3,18 +3,28 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
+from safeshift.data.class_names import class_key
 from safeshift.data.findings import FINDINGS
 from safeshift.data.labels import LabelPolicy
-from safeshift.data.object_sets import OBJECT_DOMAINS, OBJECT_SETS, REAL_SETS
+from safeshift.data.object_sets import OBJECT_DOMAINS, OBJECT_SETS, REAL_SETS, ObjectSet
 from safeshift.data.protocols import PROTOCOLS
-from safeshift.data.sets.registry import BUILT_IN, DEMO_DOMAINS, HOSPITALS, OwnHospital
+from safeshift.data.sets.own_folders import OwnSet
+from safeshift.data.sets.registry import BUILT_IN, DEMO_DOMAINS, HOSPITALS, OwnHospital, Whereabouts
 from safeshift.errors import SafeshiftError
-from safeshift.kinds import Fraction, Positive, Weight
+from safeshift.kinds import Count, Fraction, Positive, Weight
 from safeshift.registry import built_in
 from safeshift.settings import (
     Name,
@@ -27,7 +37,8 @@ from safeshift.settings import (
     require,
     told,
 )
-from safeshift.specs import SMALL_BACKBONE, EvaluationSettings, ModelSettings
+from safeshift.specs import SMALL_BACKBONE, VALIDATORS, EvaluationSettings, ModelSettings
+from safeshift.workflow.own_sets import check_own_set, described
 
 PARAMS_FILE = Path("params.yaml")
 
@@ -47,17 +58,36 @@ def listed(value: Any) -> Any:
 
 SOME, LISTED, DISTINCT = Field(min_length=1), BeforeValidator(listed), AfterValidator(distinct)
 Names = Annotated[list[Name], SOME, LISTED, DISTINCT]
+ClassName = Annotated[str, Field(coerce_numbers_to_str=True)]
+Values = Annotated[list[Any], SOME]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class SensitivityAnalysis(Section):
     spectral_weight: Annotated[list[Weight], SOME, DISTINCT]
     eta: Annotated[list[Positive], SOME, DISTINCT]
+    sweeps: dict[Name, Annotated[dict[Name, Values], SOME]] = Field(default_factory=dict)
+
+
+class Range(Section):
+    low: FiniteFloat
+    high: FiniteFloat
+    log: bool = False
+
+    @model_validator(mode="after")
+    def check(self) -> Self:
+        if self.high <= self.low or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and above 0 with log")
+        return self
 
 
 class Tuning(Section):
-    row: Name
-    grid: Annotated[dict[Name, Annotated[list[Any], SOME]], SOME]
+    row: Names
+    grid: Annotated[dict[Name, Values | Range], SOME]
+    study: Name = "bifine"
+    validator: str = "iwcv"
+    budget: Count | None = None
+    seed: Seed = 0
 
 
 class Params(Settings):
@@ -68,7 +98,7 @@ class Params(Settings):
     object_sets: Annotated[list[Name], LISTED, DISTINCT]
     object_tasks: Annotated[list[str], SOME, LISTED]
     closed_set: bool
-    partial_classes: dict[Name, Annotated[list[str], SOME]]
+    partial_classes: dict[Name, Annotated[list[ClassName], SOME]]
     own_hospitals: dict[Name, OwnHospital]
     reports: Annotated[list[str], SOME, LISTED]
     findings: Names
@@ -81,6 +111,31 @@ class Params(Settings):
     rows: Names
     sensitivity_analysis: SensitivityAnalysis
     checkpoint_seconds: Weight
+    own_sets: dict[Name, OwnSet] = Field(default_factory=dict)
+    printed_names: dict[str, str] = Field(default_factory=dict)
+    _described: dict[str, ObjectSet] = PrivateAttr(default_factory=dict)
+
+    def object_set(self, name: str) -> ObjectSet:
+        """An own set's folders are looked at only once it is asked for."""
+        if name in self.own_sets and name not in self._described:
+            self._described[name] = described(name, self.own_sets[name])
+        return self._described.get(name) or OBJECT_SETS[name]
+
+    def whereabouts(self, name: str) -> Whereabouts:
+        if "." in name:
+            return Whereabouts(name, Path(), own_set=self.object_set(name.partition(".")[0]))
+        asked = {f for own in self.own_sets.values() if name in own.hospitals for f in own.findings}
+        findings = tuple(sorted(asked - set(FINDINGS)))
+        return Whereabouts(name, self.data_root, self.own_hospitals.get(name), findings)
+
+    def partial_target(self, object_set: ObjectSet) -> list[int]:
+        """The classes that it keeps."""
+        named = self.partial_classes.get(object_set.name, object_set.shared)
+        kept = list(map(class_key, named)) if object_set.root else named
+        for name in kept:
+            place = f"partial_classes.{object_set.name}"
+            require(name, object_set.classes, place, "there is no class")
+        return sorted(set(map(object_set.classes.index, kept)))
 
 
 def validate(config: Mapping[str, Any]) -> Params:
@@ -92,27 +147,37 @@ def validate(config: Mapping[str, Any]) -> Params:
     require(params.preset, params.presets, "preset", "there is no preset")
     if taken := sorted(set(params.own_hospitals) & BUILT_IN):
         raise SettingsError(f"own_hospitals.{taken[0]}: that name belongs to a built-in data set")
+    hospitals = [*HOSPITALS, *params.own_hospitals]
+    for name, entry in params.own_sets.items():
+        check_own_set(name, entry, hospitals)
+    own = [name for name, entry in params.own_sets.items() if entry.root]
+    named = [*OBJECT_SETS, *(own if params.object_tasks != ["all"] else ())]
+    tasks = ["->".join(task) for name in named for task in params.object_set(name).tasks]
     for key, known in {
-        "hospitals": [*HOSPITALS, *params.own_hospitals],
+        "hospitals": hospitals,
         "demo_domains": DEMO_DOMAINS,
         "findings": FINDINGS,
         "rows": ["all", *params.methods, *params.partial_methods],
         "object_sets": [found.name for found in REAL_SETS],
-        "object_tasks": ["all", *("->".join(t) for s in OBJECT_SETS.values() for t in s.tasks)],
-        "partial_classes": OBJECT_SETS,
+        "object_tasks": ["all", *tasks],
+        "partial_classes": [*OBJECT_SETS, *own],
     }.items():
         for name in getattr(params, key):
             require(name, known, key)
-    for name, classes in params.partial_classes.items():
-        for kept in classes:
-            require(kept, OBJECT_SETS[name].classes, f"partial_classes.{name}", "there is no class")
+    for name in params.partial_classes.keys() & OBJECT_SETS.keys():
+        params.partial_target(OBJECT_SETS[name])
+    rows = [*params.methods, *params.partial_methods]
+    require(params.tuning.study, ["dca", "bifine", *params.own_sets], "tuning.study")
+    require(params.tuning.validator, VALIDATORS, "tuning.validator")
+    for row in params.sensitivity_analysis.sweeps:
+        require(row, [*rows, *built_in()], "sensitivity_analysis.sweeps")
     for name, preset in params.presets.items():
         check_model(preset.model, f"presets.{name}.model")
         for section in ("methods", "partial_methods"):
-            rows = getattr(params, section)
+            entries = getattr(params, section)
             for row in getattr(preset, section):
-                require(row, [*rows, *built_in()], f"presets.{name}.{section}")
-            for row in rows:
+                require(row, [*entries, *built_in()], f"presets.{name}.{section}")
+            for row in entries:
                 params.under(name).config(section, row)
     for index, special in enumerate(params.special_cases):
         check_special_case(params, special, f"special_cases.{index}")
@@ -121,8 +186,10 @@ def validate(config: Mapping[str, Any]) -> Params:
 
 def check_special_case(params: Params, special: SpecialCase, place: str) -> None:
     domains = [domain for _, domain in OBJECT_DOMAINS.values()]
+    if (own := params.own_sets.get(special.when.set)) and own.root:
+        domains = list(params.object_set(special.when.set).domains)
     choices = {
-        "set": [*OBJECT_SETS],
+        "set": [*OBJECT_SETS, *params.own_sets],
         "protocol": [*PROTOCOLS],
         "source": domains,
         "target": domains,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safeshift.files import key_of
 from safeshift.progress import say
-from safeshift.workflow.catalog import PAGE, REPORTS, STUDIES, Report, study_reports
+from safeshift.workflow.catalog import PAGE, STUDIES, Report, study_reports
 from safeshift.workflow.domains import DomainFiles
 from safeshift.workflow.jobs import write_request
 from safeshift.workflow.manifests import report_request
@@ -49,7 +49,7 @@ class Planner:
         return is_prepared and report_request(report, self.study).is_done
 
     def preparation(self, report: Report) -> str | None:
-        names = self.page.includes if report is PAGE else [report.name]
+        names = (self.page if report is PAGE else report).includes or [report.name]
         return self.prepare(list(dict.fromkeys(d for name in names for d in self.domains(name))))
 
     def prepare(self, domains: list[DomainFiles]) -> str | None:
@@ -89,7 +89,7 @@ class Planner:
 
     def plan(self, report: Report) -> list[str]:
         study, needs = self.study, []
-        included = [self.report_inputs(REPORTS[name])[0] for name in report.includes]
+        included = [self.report_inputs(study.reports[name])[0] for name in report.includes]
         if report.needs_label_counts:
             study.require_data(study.hospitals, images=False)
             needs += [
@@ -105,11 +105,11 @@ class Planner:
         if needs or not (path.exists() and request.is_done):
             write_request(path, request)  # being newer than the report, it makes the report due
             self.outdated.add(report.name)
-        files = [file for name in report.includes for file in REPORTS[name].files]
+        files = [file for name in report.includes for file in study.reports[name].files]
         return [path.as_posix(), *needs, *files]
 
     def remove_outdated_reports(self) -> None:
         """So that a failed or killed workflow leaves no old table that looks like its result."""
         for name in self.outdated:
-            for file in REPORTS[name].files:
+            for file in self.study.reports[name].files:
                 Path(file).unlink(missing_ok=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from safeshift.data.cohort import UNKNOWN, Cohort
-from safeshift.data.findings import FINDINGS
+from safeshift.data.findings import findings_among
 from safeshift.data.fingerprint import Fingerprint, Split
 from safeshift.data.labels import LabelPolicy, binarize, count_labels
 from safeshift.data.protocols import View, views
@@ -31,8 +31,9 @@ def write_labels(data_set: DataSet, policy: LabelPolicy, path: Path) -> None:
 
 
 def read_labels(path: Path) -> pd.DataFrame:
-    kinds: dict[str, Any] = {"image": str, "patient": str} | dict.fromkeys(FINDINGS, "Int8")
-    blank = dict.fromkeys(FINDINGS, "")
+    findings = findings_among(pd.read_csv(path, nrows=0))
+    kinds: dict[str, Any] = {"image": str, "patient": str} | dict.fromkeys(findings, "Int8")
+    blank = dict.fromkeys(findings, "")
     return pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=blank)
 
 
@@ -95,5 +96,5 @@ def in_order(
     images = images.sort_values("image")
     # One file under two patients' names would otherwise be on both sides of a split.
     images = images.assign(patient=joined(images["patient"], images["digest"]))
-    every, labels = np.ones(len(images), dtype=bool), images[list(FINDINGS)].fillna(UNKNOWN)
+    every, labels = np.ones(len(images), dtype=bool), images[findings_among(images)].fillna(UNKNOWN)
     return images, {finding: View(every, y.to_numpy(np.int64), 2) for finding, y in labels.items()}

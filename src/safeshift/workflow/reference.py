@@ -22,7 +22,7 @@ from safeshift.models.embed import add_features, for_inference, frozen_backbone
 from safeshift.models.views import views_of
 from safeshift.run_folder import Inputs, RunFolder, RunSpec
 from safeshift.specs import TEXT_TOWERS, ModelSettings, TrainingSettings
-from safeshift.training.device import choose_device
+from safeshift.training.device import ONEDNN_PRODUCTS, choose_device
 from safeshift.training.run import predict_target, train
 
 NAMES = [f"{index:03d}" for index in range(240)]
@@ -113,7 +113,7 @@ def features(model: ModelSettings, device: torch.device) -> dict[str, str]:
 def main() -> None:
     device, code = choose_device(1), dict[str, str]()
     # Like a processor, a library for matrix products changes the rounding and no run's key.
-    torch.backends.mkldnn.matmul.fp32_precision = "none"
+    ONEDNN_PRODUCTS.fp32_precision = "none"
     models = [replace(MODEL, backbone=name) for name in ("small", "test_resnet", "test_vit")]
     embedded = key_of([features(model, device) for model in (*models, VIEWS)], run_of_tail(device))
     found = {FEATURES: [version_of(FEATURES, code_of("safeshift.models.embed")), embedded]}

@@ -256,6 +256,7 @@ STEPS: dict[str, type[Request]] = {
     "backbone": FetchBackbone,
     "embed": Embed,
     "train": Train,
+    "predict": Train,
     "analyse": Analyse,
     "evaluate": Evaluate,
     "report": BuildReport,

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safeshift.data.findings import FINDINGS
-from safeshift.data.protocols import PROTOCOLS
 from safeshift.files import as_json, key_of
 from safeshift.progress import first_few
 from safeshift.registry import run_code, run_version
@@ -76,7 +74,7 @@ def stored_runs(preset: str, root: Path = Path()) -> Iterator[Stored]:
         problem, task, method, name = path.parts[-4:]
         source, _, target = task.partition("-")
         seed = name.removeprefix("seed").partition("-")[0]
-        if problem in (*FINDINGS, *PROTOCOLS) and seed.isdecimal():
+        if seed.isdecimal():
             yield Stored(RunFolder(path), problem, source, target or None, method, int(seed))
 
 

@@ -11,7 +11,7 @@ from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
 from safeshift.files import write_json
 from safeshift.workflow import catalog
-from safeshift.workflow.artifacts import ARTIFACTS, link, shared_fingerprint
+from safeshift.workflow.artifacts import ARTIFACTS, link, shared_description, shared_fingerprint
 from safeshift.workflow.benchmarks import Trial
 from safeshift.workflow.domains import DomainFiles
 from safeshift.workflow.study import Study
@@ -43,6 +43,8 @@ def share(study: Study) -> list[str]:
         write_json(
             shared_fingerprint(domain.name), replace(domain.fingerprint, backbones=backbones)
         )
+        if own := domain.whereabouts.own_set:
+            write_json(shared_description(own.name), replace(own, root="", how_to_get=""))
         if domain.name in allowed and domain.is_readable:
             share_data(domain)
     return [domain.name for domain in domains if domain.name not in allowed]

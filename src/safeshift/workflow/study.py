@@ -7,14 +7,14 @@ from pathlib import Path
 
 from safeshift.code import code_of
 from safeshift.data.cohort import Labels
-from safeshift.data.protocols import protocol_of
+from safeshift.data.protocols import PROTOCOLS, protocol_of
 from safeshift.data.row_keys import copies_per_image
 from safeshift.errors import SafeshiftError
 from safeshift.files import key_of
 from safeshift.registry import traits
 from safeshift.run_folder import Inputs, RunFolder, RunSpec
-from safeshift.workflow import catalog
-from safeshift.workflow.benchmarks import Benchmark, Trial, hospitals, listed_sets
+from safeshift.workflow import catalog, variants
+from safeshift.workflow.benchmarks import Benchmark, Trial, hospitals, listed_sets, own
 from safeshift.workflow.domains import DomainFiles
 from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.params import Params
@@ -25,7 +25,7 @@ SCORING, ANALYSES = "safeshift.evaluation.scores", "safeshift.training.analyses"
 
 class Study:
     def __init__(self, params: Params) -> None:
-        self.params, self.jobs = params, Jobs()
+        self.params, self.jobs, self.reports = params, Jobs(), catalog.reports(params)
         self.domains: dict[str, DomainFiles] = {}
         self.runs: dict[str, Run] = {}  # one object for each
         # Most reports ask for the same thousands of trials.
@@ -33,7 +33,7 @@ class Study:
         self.trials = cache(self.find_trials)
 
     def find_trials(self, report: str) -> list[Trial]:
-        benchmarks = catalog.REPORTS[report].benchmarks(self.params)
+        benchmarks = self.reports[report].benchmarks(self.params)
         return list(dict.fromkeys(trial for found in benchmarks for trial in found.trials()))
 
     def domain(self, benchmark: Benchmark, name: str) -> DomainFiles:
@@ -53,7 +53,8 @@ class Study:
     @cached_property
     def benchmarks(self) -> dict[str, list[Benchmark]]:
         """Of each study, as far as params.yaml lists them."""
-        return {"dca": [hospitals(self.params)], "bifine": listed_sets(self.params)}
+        studies = {"dca": [hospitals(self.params)], "bifine": listed_sets(self.params)}
+        return studies | {name: [own(self.params, name)] for name in self.params.own_sets}
 
     @cached_property
     def hospitals(self) -> list[DomainFiles]:
@@ -93,7 +94,7 @@ class Study:
         (source, target), protocol = self.sides(trial), protocol_of(trial.problem)
         scored = target.fingerprint.splits[protocol.scored]
         classes = sum(map(bool, source.fingerprint.splits[protocol.source].counts))
-        return classes > 1 and scored.images > 0
+        return classes > 1 and any(scored.counts)
 
     def adapted_on(self, trial: Trial) -> Inputs:
         inputs = self.sides(trial)[1].inputs[protocol_of(trial.problem).target]
@@ -135,16 +136,18 @@ class Study:
 
     def trials_like(self, stored: Stored) -> list[Trial]:
         """All that some report could ask of this run's method, task and seed, if it is listed."""
+        trials: list[Trial] = []
         for benchmark in (found for study in self.benchmarks.values() for found in study):
-            short = benchmark.short_names
-            if {stored.source, stored.target or stored.source} <= set(short):
+            short, problems = benchmark.short_names, benchmark.other_findings or PROTOCOLS
+            sides = {stored.source, stored.target or stored.source}
+            if sides <= set(short) and stored.problem in problems:
                 targets = [stored.target] if stored.target else sorted(set(short) - {stored.source})
                 pairs = [(short[stored.source], short[target]) for target in targets]
-                rows = catalog.every_row(benchmark, stored.method)
+                rows = variants.every_row(benchmark, stored.method)
                 params = benchmark.params.model_copy(update={"seeds": [stored.seed]})
                 like = replace(benchmark.on(stored.problem), pairs=pairs, rows=rows, params=params)
-                return list(like.trials()) if rows and pairs else []
-        return []
+                trials += like.trials() if rows and pairs else []
+        return trials
 
     def predecessor(self, trial: Trial) -> RunFolder | None:
         """The outdated run that is most like the one that this trial needs."""

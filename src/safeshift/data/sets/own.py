@@ -1,6 +1,7 @@
 """A hospital that the user describes in a table of images and labels."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from safeshift.data.findings import FINDINGS, Mention, View
 from safeshift.data.sets.base import DataSet
 from safeshift.data.sets.image_table import ImageTable, mentions_in, read_image_table
+from safeshift.errors import SafeshiftError
 
 SYNONYMS = {
     "view": ("view position", "projection", "frontal/lateral"),
@@ -32,13 +34,16 @@ class OwnHospital:
     shareable: bool = False
     # Unset, an empty cell is unknown, unless its column suggests that it stands for "no".
     empty_cells: Literal["unknown", "negative"] | None = None
+    colour: bool = False  # X-rays need only one channel
 
 
 class Own(DataSet):
-    def __init__(self, name: str, entry: OwnHospital) -> None:
+    def __init__(self, name: str, entry: OwnHospital, own_findings: Sequence[str] = ()) -> None:
         self.table_path = Path(entry.table).expanduser()
         super().__init__(name, self.table_path.parent)
         self.shareable = entry.shareable
+        self.channels = 3 if entry.colour else 1
+        self.own_findings, self.findings = own_findings, (*FINDINGS, *own_findings)
         self.empty_cells = entry.empty_cells
         self.instructions = (
             f"own_hospitals in params.yaml names {self.table_path}. It must be a CSV or Excel "
@@ -47,7 +52,7 @@ class Own(DataSet):
 
     @cached_property
     def listing(self) -> ImageTable:
-        return read_image_table(self.table_path, ["view", *FINDINGS], SYNONYMS)
+        return read_image_table(self.table_path, ["view", *self.findings], SYNONYMS)
 
     @cached_property
     def image_files(self) -> dict[str, str]:
@@ -77,12 +82,16 @@ class Own(DataSet):
                 "image": self.listing.images,
                 "patient": f"{self.name}/" + patients.mask(patients == "", self.listing.images),
                 "view": table.coded("view", VIEWS) if "view" in table else View.FRONTAL,
-                **{finding: self.mentions(finding) for finding in FINDINGS},
+                **{finding: self.mentions(finding) for finding in self.findings},
             }
         ).reset_index(drop=True)
 
     def mentions(self, finding: str) -> pd.Series:
         table = self.listing.table
+        if finding not in table and finding in self.own_findings:
+            raise SafeshiftError(
+                f"{self.table_path} has no column for {finding}, which `own_sets` asks of it."
+            )
         if finding not in table:
             return pd.Series(Mention.UNKNOWN.value, index=table.cells.index)
         remedy = f"Set empty_cells to negative or unknown for {self.name} in params.yaml"

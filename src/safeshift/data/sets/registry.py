@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safeshift.data.cohort import CACHE
-from safeshift.data.object_sets import DIGITS, OBJECT_DOMAINS
+from safeshift.data.object_sets import DIGITS, OBJECT_DOMAINS, ObjectSet
 from safeshift.data.sets.base import DataSet
 from safeshift.data.sets.chexpert import CheXpert
 from safeshift.data.sets.digits import INCIDENCE, Digits, TenDigits
@@ -13,6 +13,7 @@ from safeshift.data.sets.nih import NIH
 from safeshift.data.sets.objects import ObjectDomain
 from safeshift.data.sets.openi import OpenI
 from safeshift.data.sets.own import Own, OwnHospital
+from safeshift.data.sets.own_folders import OwnDomain
 from safeshift.data.sets.public import PublicSet
 
 __all__ = ["BUILT_IN", "DEMO_DOMAINS", "HOSPITALS", "OwnHospital", "Whereabouts"]
@@ -32,11 +33,15 @@ class Whereabouts:
     name: str
     data_root: Path
     own: OwnHospital | None = None
+    own_findings: tuple[str, ...] = ()  # of that hospital, beside the usual six
+    own_set: ObjectSet | None = None  # if it is a domain of one
 
     def open(self) -> DataSet:
         name = self.name
         if self.own:
-            return Own(name, self.own)
+            return Own(name, self.own, self.own_findings)
+        if self.own_set:
+            return OwnDomain(self.own_set, name.partition(".")[2])
         if name in DEMO_DOMAINS:
             return Digits(name, CACHE / name / "pictures")
         if name in OBJECT_DOMAINS:

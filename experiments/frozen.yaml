@@ -1,0 +1,8 @@
+# Both papers' tables, for every method, on frozen features: docs/results.md.
+preset: frozen
+hospitals: [nih, openi, kermany]
+own_hospitals:
+  kermany: {table: data/raw/kermany/labels.csv} # pneumonia alone
+object_sets: [office31, office_caltech]
+seeds: [0, 1, 2]
+reports: [everything]
