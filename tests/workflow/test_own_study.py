@@ -95,7 +95,7 @@ def test_dvc_tracks_an_own_set_and_a_colleague_needs_none_of_its_images(pets, tm
     pets.run("dvc", "remote", "add", "--default", "lab", tmp_path / "remote")
     pets.run("dvc", "repro")
     pets.commit()
-    pets.configure(partial_methods={"dann": {"lr": 0.3}}, object_tasks=["lab_a->c"])
+    pets.configure(partial_methods={"dann": {"momentum": 0.5}}, object_tasks=["lab_a->c"])
     assert pets.run("dvc", "repro").trained == {"pets.lab_a-pets.c/dann"}
     assert "paper.pets_closed.dann.accuracy" in pets.run("dvc", "metrics", "diff").text
     assert not pets.find("artifacts/**/*.npy") + pets.find("artifacts/**/*.safetensors")

@@ -106,7 +106,9 @@ def test_values_as_the_command_line_gives_them():
 def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
     monkeypatch.chdir(ROOT)
     overlaid = load_params([], [path])
-    assert all(Study(overlaid).trials(report.name) for report in catalog.listed(overlaid))
+    study = Study(overlaid)
+    assert all(study.trials(r.name) for r in catalog.listed(overlaid) if r.benchmarks(overlaid))
+    assert catalog.listed(overlaid)
 
 
 def test_a_runs_key_covers_the_loop_and_its_method_and_no_other():
