@@ -3,6 +3,6 @@ preset: frozen
 hospitals: [nih, openi, kermany]
 own_hospitals:
   kermany: {table: data/raw/kermany/labels.csv} # pneumonia alone
-object_sets: [office31, office_caltech]
+object_sets: [office31]
 seeds: [0, 1, 2]
 reports: [everything]

@@ -88,9 +88,9 @@ def table(builder, findings=("atelectasis", "edema"), **arguments):
 def test_an_auroc_table_averages_seeds_then_tasks():
     frame = table("paper_tables.auroc", ["atelectasis"], finding="atelectasis")
     assert frame.values.tolist() == [["source_only", 50, 80, 65], ["dca", 60, 76, 68]]
-    caption = Path("t.md").read_text()
-    assert "Largest gain: dca on nih->openi, from 50.0 to 60.0." in caption
-    assert "Worst negative transfer: dca on openi->nih, from 80.0 to 76.0." in caption
+    caption = Path("t.md").read_text().replace("\N{RIGHTWARDS ARROW}", "->")
+    assert "Largest gain: DCA on NIH->Open-i, from 50.0 to 60.0." in caption
+    assert "Worst negative transfer: DCA on Open-i->NIH, from 80.0 to 76.0." in caption
 
 
 def test_latex_has_printed_names_deviations_the_best_in_bold_a_label_and_a_short_caption():

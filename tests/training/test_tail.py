@@ -21,8 +21,8 @@ def test_the_cached_trunk_and_the_tail_together_are_the_backbone(backbone):
         parameter.data += name.endswith("bn2.weight") * name.startswith("body.layer4")
     activations = for_inference(frozen_backbone(replace(model, tail=True)), CPU)(images)
     assert activations.dtype == torch.float16
-    _, tail = split(whole)
-    torch.testing.assert_close(tail(activations.float()), whole(images), atol=2e-3, rtol=0)
+    expected, (_, tail) = whole(images), split(whole)
+    torch.testing.assert_close(tail.train()(activations.float()), expected, atol=2e-3, rtol=0)
 
 
 def test_a_run_trains_and_stores_the_last_stage_alone(scratch):

@@ -59,7 +59,7 @@ class Loader:
     def read(self, indices: Indices) -> Tensor:
         if self.resident is None:
             return self.send(self.rows[indices])
-        return self.resident[self.send(indices)]
+        return self.resident.index_select(0, self.send(indices))
 
     def for_training(
         self, indices: Indices, random: np.random.Generator, centred: bool = False

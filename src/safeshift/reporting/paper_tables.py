@@ -68,6 +68,7 @@ def extremes(results: Results) -> list[str]:
         if (sign * gaps > 0).any():
             task, row = (sign * gaps).idxmax()
             before, after = scores.loc[task, ["source_only", row]]
+            row, task = map(results.printed, (row, task))
             words.append(f"{name}: {row} on {task}, from {before:.1f} to {after:.1f}.")
     return words
 

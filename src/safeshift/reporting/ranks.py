@@ -44,6 +44,7 @@ def diagram(results: Results) -> Plot:
             ax=axes,
             label_fmt_left="{label} ({rank:.1f})  ",
             label_fmt_right="  ({rank:.1f}) {label}",
+            crossbar_props={"color": "#c25e00", "linewidth": 4},
             color_palette=dict.fromkeys(scores, "#1c2330"),
         )
     else:

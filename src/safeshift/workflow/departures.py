@@ -47,8 +47,8 @@ def departures(trials: list[Trial], fingerprints: dict[str, Fingerprint]) -> lis
             found.append(f"the backbone is frozen, with no augmentation, so {paper.when_frozen}")
         if params.active.model.tail:
             found.append(
-                "only the backbone's last stage trains, with no augmentation, so DCA mixes "
-                "activations and CST's strong view is dropout"
+                "only the backbone's last stage trains, with its pretrained BatchNorm statistics "
+                "and no augmentation, so DCA mixes activations and CST's strong view is dropout"
             )
         if min(lengths) < paper.steps:
             found.append(f"a run lasts {min(lengths)} steps, not {paper.steps:,}")
