@@ -1,8 +1,7 @@
-# Both papers' tables, for every method, on frozen features: docs/results.md.
+# DCA's tables, for every method, on frozen features: docs/results.md.
 preset: frozen
 hospitals: [nih, openi, kermany]
 own_hospitals:
   kermany: {table: data/raw/kermany/labels.csv} # pneumonia alone
-object_sets: [office31]
 seeds: [0, 1, 2]
-reports: [everything]
+reports: [dca]

@@ -158,7 +158,7 @@ def test_spectral_norms_of_masked_rows_always_converge():
     for _ in range(30):
         f = torch.randn(64, 80, generator=random).relu().requires_grad_()
         members = torch.rand(100, 64, generator=random) < 0.5
-        norms = squared_spectral_norms(f, members)
+        norms = squared_spectral_norms(members[:, :, None] * f)
         assert torch.autograd.grad(norms.sum(), f)[0].isfinite().all()
     assert_close(norms[0], torch.linalg.svdvals(f[members[0]])[0] ** 2, rtol=1e-5, atol=0)
 

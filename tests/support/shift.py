@@ -31,6 +31,7 @@ PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
 METHODS = built_in()
 LOOP_METHODS = [name for name in METHODS if method_class(name).answers_from_loop]
 QUICK = {"critic_steps": 3, "discriminator_width": 8, "train_backbone": True}
+QUICK |= {"coral_weight": 1.0}  # the shipped one suits a bottleneck 16 times as wide
 CPU = torch.device("cpu")
 
 MODEL = ModelSettings("small", False, False, 10, 8, True, bottleneck_width=16, hidden_width=16)

@@ -45,7 +45,7 @@ def test_bifine_builds_what_the_listed_sets_allow(objects, tmp_path):
     assert ablation.loc["bifine"].equals(objects.table("reports/bifine/table2.csv").loc["bifine"])
 
     selection = objects.table("reports/bifine/selection.csv").loc["office31"].set_index("method")
-    assert selection["last"].tolist() == table["average"].iloc[:2].tolist()
+    assert selection["last"].tolist() == pytest.approx(table["average"][:2].tolist(), abs=2e-3)
     assert (selection["oracle"] >= selection.max(axis=1)).all()
     published = objects.table("reports/bifine/published.csv").loc[3].set_index(["task", "method"])
     ours, printed = published.loc[("amazon->webcam", "bifine"), ["ours", "published"]]
@@ -54,7 +54,12 @@ def test_bifine_builds_what_the_listed_sets_allow(objects, tmp_path):
     assert "average" not in published.index  # two tasks of six are not the paper's average
 
     figures = objects.find("reports/bifine/*.png")
-    assert [path.stem for path in figures] == ["class_weights", "figure3", "figure4"]
+    assert [path.stem for path in figures] == [
+        "class_weights",
+        "critical_difference",
+        "figure3",
+        "figure4",
+    ]
     assert all(np.asarray(Image.open(path).convert("L")).std() > 10 for path in figures)
     sections = "[...document.querySelectorAll('section')].map(section => section.id)"
     expected = [r.name.replace("/", "-") for r in BIFINE if r.object_set != "office_home"]

@@ -88,8 +88,11 @@ def test_an_unlabelled_hospital_is_adapted_to_and_has_no_score(project):
     assert len(pd.read_csv(predictions)) == len(listing)
     assert project.table().isna().all().all()
     caption = (project / "reports/table3.md").read_text()
-    assert "undefined for atelectasis on nih->clinic" in caption
-    assert "clinic has 0 positives among 0 labelled images" in caption
+    assert "clinic has no labels for atelectasis" in caption
+
+    listing[["path", "edema"]].to_csv(project / "clinic/table.csv", index=False)
+    config = "--config", "hospitals=[nih,clinic]", "rows=dca", "seeds=1"
+    assert project.snakemake(TABLE, *config).trained == set()
 
 
 def test_a_job_refuses_code_that_changed_while_it_was_queued(project):

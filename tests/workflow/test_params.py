@@ -11,6 +11,7 @@ from safeshift.workflow import benchmarks, catalog
 from safeshift.workflow.params import load_params, validate
 from safeshift.workflow.study import Study
 
+from support.objects import write_own_set
 from support.project import ROOT
 
 DEFAULTS = yaml.safe_load((ROOT / "params.yaml").read_text())
@@ -103,8 +104,9 @@ def test_values_as_the_command_line_gives_them():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/*.yaml")), ids=lambda p: p.stem)
-def test_an_experiment_is_a_valid_overlay(path, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_an_experiment_is_a_valid_overlay(path, scratch):
+    (scratch / "params.yaml").write_bytes((ROOT / "params.yaml").read_bytes())
+    write_own_set(scratch / "data/raw/wbc", dict.fromkeys("ab", ("cat", "dog")), count=1)
     overlaid = load_params([], [path])
     study = Study(overlaid)
     assert all(study.trials(r.name) for r in catalog.listed(overlaid) if r.benchmarks(overlaid))

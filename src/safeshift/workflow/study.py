@@ -90,11 +90,15 @@ class Study:
             )
 
     def is_defined(self, trial: Trial) -> bool:
-        """Whether its source has two classes to learn, and its target an image to score."""
+        """Whether its source has two classes to learn, and its target this problem's labels.
+
+        A target without any labels is adapted to all the same, for its predictions.
+        """
         (source, target), protocol = self.sides(trial), protocol_of(trial.problem)
         scored = target.fingerprint.splits[protocol.scored]
         classes = sum(map(bool, source.fingerprint.splits[protocol.source].counts))
-        return classes > 1 and any(scored.counts)
+        has_labels = any(any(split.counts) for split in target.fingerprint.splits.values())
+        return classes > 1 and (any(scored.counts) or not has_labels)
 
     def adapted_on(self, trial: Trial) -> Inputs:
         inputs = self.sides(trial)[1].inputs[protocol_of(trial.problem).target]
