@@ -31,6 +31,7 @@ TINY = {
     "rows": ["source_only", "dca"],
     "reports": ["table3.csv"],
     "evaluation": {"resamples": 50},
+    "sensitivity_analysis": {"sweeps": {}},
     "presets": {"paper": {"model": SMALL, **FEW_STEPS}, "frozen": {"model": SMALL, **FEW_STEPS}},
 }
 RUNS = {"nih/source_only", "openi/source_only", "nih-openi/dca", "openi-nih/dca"}

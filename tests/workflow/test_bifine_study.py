@@ -77,7 +77,7 @@ def test_plan_counts_what_is_left_and_upkeep_knows_object_runs(objects):
     assert metrics["bifine"]["accuracy"] == pytest.approx(expected, abs=0.01)
     assert "the same bytes" in objects.run("safeshift", "verify", "--match", "bifine").text
 
-    objects.configure(partial_methods={"bifine": {"domain_weight": 0.3}})
+    objects.configure(partial_methods={"bifine": {"entropy_weight": 0.3}})
     planned = objects.run(
         "safeshift",
         "plan",
@@ -86,7 +86,7 @@ def test_plan_counts_what_is_left_and_upkeep_knows_object_runs(objects):
     ).text
     assert "Runs: 1 left of 3" in planned
     assert float(re.search(r"about ([\d.]+) hours", planned)[1]) > 0
-    assert "domain_weight 2.0 -> 0.3" in objects.run("safeshift", "prune", "paper").text
+    assert "entropy_weight 0.2 -> 0.3" in objects.run("safeshift", "prune", "paper").text
 
 
 def test_tune_lets_each_validator_choose_from_the_grid(objects):
