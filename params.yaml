@@ -226,6 +226,7 @@ presets:
     training: {steps: 200, lr: 0.01, backbone_lr_factor: 1.0, mixed_precision: false}
     methods:
       st: {joint_pass: true}
+      coral: {coral_weight: 1.0}
       safe: {train_backbone: true}
     partial_training: {steps: 300, lr: 0.01}
     partial_methods:
