@@ -13,7 +13,7 @@ ESCAPED = str.maketrans(
     | {"[": "{[}", "*": "{*}"}  # which the end of the row before would take as its own
     | {ARROW: r"$\to$", "\N{PLUS-MINUS SIGN}": r"$\pm$"}
 )
-ROWS_PER_FLOAT = 36  # a float cannot break across pages
+ROWS_PER_FLOAT = 25  # a float cannot break across pages, and the first holds the note too
 # Shrinks a table that is wider than the page, and leaves any other alone.
 FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
