@@ -1,8 +1,6 @@
 import os
 import sys
-from contextlib import contextmanager
-
-from filelock import FileLock, Timeout
+from contextlib import ExitStack, contextmanager
 
 from safeshift.errors import SafeshiftError
 from safeshift.progress import say
@@ -44,8 +42,7 @@ with plain_errors():
     PLANNER = Planner(PARAMS, targets, cores)  # does nothing until a rule asks it
 RESOURCES = PARAMS.active.resources
 
-# Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this one.
-LOCK = FileLock(jobs.JOBS / "workflow.lock")
+HELD = ExitStack()  # until Snakemake ends
 
 # Progress reaches both the terminal and the log.
 LOGGED = " 2>&1 | tee {log:q}"
@@ -85,10 +82,7 @@ def training_inputs(wildcards):
 
 onstart:
     with plain_errors():
-        try:
-            LOCK.acquire(blocking=False)
-        except Timeout:
-            raise SafeshiftError("Another workflow is running in this folder.")
+        HELD.enter_context(jobs.lock_the_workflow())
     PLANNER.remove_outdated_reports()
     say(preset_notice(PARAMS.preset))
 

@@ -75,6 +75,7 @@ def manifest(findings=("atelectasis", "edema")):
         "label_counts": {"nih": Path("counts.json")},
         "results": results,
         "arguments": {},
+        "printed_names": {},
         "files": ["t.csv", "t.md", "t.tex"],
     }
     return Manifest(**{field.name: [] for field in fields(Manifest)} | given)

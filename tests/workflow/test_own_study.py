@@ -69,6 +69,14 @@ def test_class_folders_give_every_table_and_they_go_into_a_paper(pets, tmp_path)
     assert "0 outdated runs" in pets.run("safeshift", "prune", "paper").text
 
 
+def test_an_own_set_that_is_not_here_holds_up_no_other(pets, tmp_path):
+    pets.configure(own_sets={"remote": {"root": str(tmp_path / "unmounted")}}, rows=["source_only"])
+    pets.configure(object_tasks=["b->c"])
+    assert "Left out: own_sets.remote" in pets.snakemake("inputs", "reports/pets/table.csv").text
+    pets.configure(partial_methods={"source_only": {"momentum": 0.5}})
+    assert "1 outdated run" in pets.run("safeshift", "prune", "paper").text
+
+
 def test_own_findings_get_a_table_a_search_and_a_sweep(eyes):
     sweeps = {"dann": {"lr": [0.001, 0.1]}}
     eyes.configure(tuning={"study": "eyes", "validator": "infomax", "row": ["dann", "adabn"]})

@@ -66,6 +66,7 @@ def test_a_random_search_is_fair_seeded_in_range_and_can_grow(seed, budget):
         ({"row": "st", "grid": {"threshold": [0.5, 0.9]}, "budget": 3}, "only 2 setting"),
         ({"row": "st", "grid": {"treshold": [0.5]}}, "Did you mean 'threshold'"),
         ({"row": "st", "grid": SPACE, "budget": 10**9}, "the limit is"),
+        ({"row": "st", "grid": {"snapshots": [0, 1]}}, "snapshots change no result"),
         ({"row": "safe", "grid": {"lr": [0.1]}}, "safe has no checkpoint"),
         ({"row": "bifine", "grid": {"lr": [0.1]}}, "`methods` has no entry 'bifine'"),
     ],

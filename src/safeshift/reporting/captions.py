@@ -42,6 +42,11 @@ def headline(results: Results) -> str:
     return preset_notice(manifest.preset)
 
 
+def short_headline(results: Results) -> str:
+    """Without its advice, for a table or figure that goes into a paper."""
+    return headline(results).partition(" For ")[0]
+
+
 def provenance(results: Results) -> list[str]:
     manifest, model = results.manifest, results.manifest.model
     if not manifest.results:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from safeshift.files import atomic, write_text
-from safeshift.reporting.captions import headline
+from safeshift.reporting.captions import short_headline
 from safeshift.reporting.results import Results
 from safeshift.reporting.tables import markdown
 
@@ -26,7 +26,7 @@ class Plot:
         figure, manifest = self.figure, results.manifest
         title = figure.suptitle(label(self.title), fontweight="bold")
         if not manifest.is_own or manifest.preset == "demo":  # it may travel without its caption
-            figure.supxlabel(headline(results).partition(" For ")[0], fontsize=9, color="#a02020")
+            figure.supxlabel(short_headline(results), fontsize=9, color="#a02020")
         for axes in figure.axes:
             axes.spines["top"].set_visible(axes.xaxis.get_ticks_position() == "top")
             axes.spines["right"].set_visible(False)

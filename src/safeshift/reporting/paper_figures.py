@@ -10,6 +10,7 @@ from safeshift.reporting.captions import finding_in_words
 from safeshift.reporting.contrasts import INTERVAL_NOTE, Contrasts
 from safeshift.reporting.figures import Plot, canvas, colour
 from safeshift.reporting.results import Results
+from safeshift.reporting.sensitivity import draw_sweep
 
 
 def gains(results: Results) -> Plot:
@@ -115,10 +116,6 @@ def sweep(axes: Axes, results: Results, finding: str, setting: str) -> None:
     runs = results.runs[results.runs["problem"] == finding]
     baseline = runs["row"] == "source_only"
     values = runs["row"][~baseline].str.removeprefix(f"{setting}=")
-    means = runs["auroc"].groupby(values, sort=False).mean()
-    axes.plot(means.index, means, "o-", color=colour(1), label="dca")
-    axes.plot(values, runs["auroc"][~baseline], ".", color=colour(1), alpha=0.4)
-    axes.axhline(runs["auroc"][baseline].mean(), ls="--", color=colour(0), label="source_only")
+    draw_sweep(axes, "dca", values, runs["auroc"][~baseline], runs["auroc"][baseline].mean())
     task = runs["task"].iloc[0]
     axes.set(title=f"{finding_in_words(finding, results)}: {task}", ylabel="AUROC (%)")
-    axes.legend(frameon=False)

@@ -74,7 +74,7 @@ class Results:
         return self.manifest.results[0].metric
 
     def printed(self, name: str) -> str:
-        return printed(name, self.manifest.printed_names or {})
+        return printed(name, self.manifest.printed_names)
 
     def listed(self, column: str) -> list[Any]:
         return list(dict.fromkeys(self.runs[column]))

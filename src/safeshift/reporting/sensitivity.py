@@ -3,6 +3,7 @@
 import math
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from safeshift.reporting.figures import Plot, canvas, colour
 from safeshift.reporting.results import Results
@@ -34,6 +35,16 @@ def passes(results: Results) -> Table:
     return Table(title, frame, [*table.notes, *results.undefined()])
 
 
+def draw_sweep(
+    axes: Axes, method: str, values: pd.Series, scores: pd.Series, baseline: float
+) -> None:
+    means = scores.groupby(values, sort=False).mean()
+    axes.plot(means.index, means, "o-", color=colour(1), label=method)
+    axes.plot(values, scores, ".", color=colour(1), alpha=0.4)
+    axes.axhline(baseline, ls="--", color=colour(0), label="source_only")
+    axes.legend(frameon=False)
+
+
 def curves(results: Results) -> Plot:
     runs = by_seed(results)
     baseline = runs["main"][runs["row"] == "source_only"].mean()
@@ -42,11 +53,7 @@ def curves(results: Results) -> Plot:
     figure = canvas(max(4 * columns, 8), 0.8 + 3.4 * lines)
     for index, ((method, option), swept) in enumerate(panels, start=1):
         axes = figure.add_subplot(lines, columns, index)
-        means = swept.groupby("value", sort=False)["main"].mean()
-        axes.plot(means.index, means, "o-", color=colour(1), label=method)
-        axes.plot(swept["value"], swept["main"], ".", color=colour(1), alpha=0.4)
-        axes.axhline(baseline, ls="--", color=colour(0), label="source_only")
+        draw_sweep(axes, method, swept["value"], swept["main"], baseline)
         axes.set(xlabel=option, ylabel=f"{results.printed(results.metric)} (%)")
-        axes.legend(frameon=False)
     notes = [f"Dots are single seeds. {NOTE}", *results.undefined()]
     return Plot("Sensitivity to settings", figure, notes)

@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from safeshift.files import write_text
 from safeshift.reporting import latex
-from safeshift.reporting.captions import headline, provenance
+from safeshift.reporting.captions import headline, provenance, short_headline
 from safeshift.reporting.results import Results
 
 Cell = tuple[str, str, bool]  # a value, its deviation if it has one, and whether it is the best
@@ -46,9 +46,7 @@ class Table:
         write_text(files[".md"], markdown(self.title, body, self.notes, results))
         lines = [list(map(in_latex, line, numeric, headers)) for line in cells]
         caption = " ".join(filter(None, [f"{self.title}.", self.legend(results)]))
-        note = " ".join(
-            [headline(results).partition(" For ")[0], *self.notes, *provenance(results)]
-        )
+        note = " ".join([short_headline(results), *self.notes, *provenance(results)])
         label, headers = results.manifest.name.replace("/", "-"), [*map(results.printed, headers)]
         write_text(files[".tex"], latex.floats(label, caption, note, headers, lines, align))
 

@@ -8,7 +8,7 @@ import os
 import shutil
 from pathlib import Path
 
-from safeshift.files import atomic
+from safeshift.files import atomic, read_json, write_json
 
 ARTIFACTS = Path("artifacts")
 
@@ -19,6 +19,13 @@ def shared_fingerprint(domain: str) -> Path:
 
 def shared_description(own_set: str) -> Path:
     return ARTIFACTS / "sets" / f"{own_set}.json"
+
+
+def kept(pulled: Path, copy: Path) -> Path:
+    """A copy of what DVC brought, since it empties artifacts/ in mid-repro."""
+    if pulled.exists():
+        write_json(copy, read_json(pulled))
+    return copy
 
 
 def link(source: Path, destination: Path) -> None:

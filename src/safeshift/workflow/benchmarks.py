@@ -7,7 +7,7 @@ from itertools import permutations, product
 from typing import Any, Literal, Self
 
 from safeshift.data.findings import FINDINGS
-from safeshift.data.object_sets import DIGITS, ObjectSet
+from safeshift.data.object_sets import DIGITS, OBJECT_SETS, ObjectSet
 from safeshift.data.protocols import protocol_of
 from safeshift.errors import SafeshiftError
 from safeshift.registry import traits
@@ -159,7 +159,7 @@ def hospitals(params: Params) -> Benchmark:
 def objects(params: Params, name: str, every_pair: bool = False) -> Benchmark:
     """An object set, or the digits that stand in for it. Those always meet the demo's network."""
     params = params.under("demo") if name == DIGITS.name else params
-    found = DIGITS if params.preset == "demo" else params.object_set(name)
+    found = DIGITS if params.preset == "demo" else OBJECT_SETS[name]
     allowed = params.demo_domains if params.preset == "demo" else found.domains
     return between(params, found, allowed, every_pair)
 

@@ -166,19 +166,20 @@ def searches(prefix: str, main: Callable[[Params], Benchmark]) -> list[Report]:
     """Of settings, on a study's main benchmark."""
 
     def tuned(params: Params) -> list[Benchmark]:
-        return [main(params).of(candidates(main(params)))]
+        return [(found := main(params)).of(candidates(found))]
 
     def swept(params: Params) -> list[Benchmark]:
-        return [main(params).of(sweeps(main(params))).with_baseline()]
+        return [(found := main(params)).of(sweeps(found)).with_baseline()]
+
+    def both_passes(params: Params) -> list[Benchmark]:
+        return [(found := main(params)).of(passes(found))]
 
     return [
         Report(f"{prefix}tuning", TABLE, "selection.settings", tuned),
         Report(f"{prefix}tuned", TABLE, "selection.tuned", tuned),
         Report(f"{prefix}sensitivity", TABLE, "sensitivity.table", swept),
         Report(f"{prefix}sensitivity_curves", FIGURE, "sensitivity.curves", swept),
-        Report(
-            f"{prefix}passes", TABLE, "sensitivity.passes", lambda p: [main(p).of(passes(main(p)))]
-        ),
+        Report(f"{prefix}passes", TABLE, "sensitivity.passes", both_passes),
     ]
 
 

@@ -8,10 +8,10 @@ from safeshift.data.cohort import CACHE, is_intact
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.data.object_sets import OBJECT_DOMAINS
 from safeshift.data.pretrained import remembered_interpolation, weights_digest, weights_path
-from safeshift.files import file_digest, from_json, key_of, read_cached_json, read_json, write_json
+from safeshift.files import file_digest, from_json, key_of, read_cached_json, read_json
 from safeshift.image_cache import ImageCache
 from safeshift.run_folder import Inputs
-from safeshift.workflow.artifacts import adopt, shared_fingerprint
+from safeshift.workflow.artifacts import adopt, kept, shared_fingerprint
 from safeshift.workflow.jobs import Jobs
 from safeshift.workflow.migrations import has_format_1_features
 from safeshift.workflow.params import Params
@@ -49,11 +49,7 @@ class DomainFiles:
 
     @cached_property
     def pulled(self) -> Path:
-        """A copy of the fingerprint that DVC brought, since it empties artifacts/ in mid-repro."""
-        pulled, copy = shared_fingerprint(self.name), self.folder / "pulled-fingerprint.json"
-        if pulled.exists():
-            write_json(copy, read_json(pulled))
-        return copy
+        return kept(shared_fingerprint(self.name), self.folder / "pulled-fingerprint.json")
 
     @property
     def cache(self) -> ImageCache:

@@ -10,11 +10,22 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from filelock import AcquireReturnProxy, FileLock, Timeout
+
+from safeshift.errors import SafeshiftError
 from safeshift.files import as_json, read_json, write_text
 from safeshift.workflow.requests import Request
 
 RESULTS = Path("results")
 JOBS = RESULTS / "jobs"
+
+
+def lock_the_workflow() -> AcquireReturnProxy:
+    """Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this."""
+    try:
+        return FileLock(JOBS / "workflow.lock").acquire(blocking=False)
+    except Timeout:
+        raise SafeshiftError("Another workflow is running in this folder.") from None
 
 
 def request_path(step: str, name: str) -> Path:

@@ -11,9 +11,9 @@ from safeshift.data.object_sets import OBJECT_SETS, ObjectSet
 from safeshift.data.protocols import PROTOCOLS
 from safeshift.data.sets.own_folders import OwnSet, describe
 from safeshift.data.sets.registry import HOSPITALS
-from safeshift.files import from_json, read_json, write_json
+from safeshift.files import from_json, read_json
 from safeshift.settings import NAME, SettingsError, require
-from safeshift.workflow.artifacts import shared_description
+from safeshift.workflow.artifacts import kept, shared_description
 
 TAKEN = {*OBJECT_SETS, "dca", "bifine", "findings", "plots"}
 
@@ -42,9 +42,7 @@ def check_own_set(name: str, entry: OwnSet, hospitals: Collection[str]) -> None:
 
 
 def described(name: str, entry: OwnSet) -> ObjectSet:
-    pulled, copy = shared_description(name), CACHE / f"{name}.json"
-    if pulled.exists():  # copied, since DVC empties artifacts/ in mid-repro
-        write_json(copy, read_json(pulled))
+    copy = kept(shared_description(name), CACHE / f"{name}.json")
     if (root := Path(entry.root).expanduser()).is_dir() or not copy.exists():
         return describe(name, entry)
     where = f"own_sets.{name} in params.yaml names {root}."

@@ -151,15 +151,17 @@ def validate(config: Mapping[str, Any]) -> Params:
     for name, entry in params.own_sets.items():
         check_own_set(name, entry, hospitals)
     own = [name for name, entry in params.own_sets.items() if entry.root]
-    named = [*OBJECT_SETS, *(own if params.object_tasks != ["all"] else ())]
-    tasks = ["->".join(task) for name in named for task in params.object_set(name).tasks]
+    tasks = ["all", *("->".join(task) for found in OBJECT_SETS.values() for task in found.tasks)]
+    for name in own:  # only as many as it takes, since another's folder may not be here
+        if not set(params.object_tasks) <= set(tasks):
+            tasks += map("->".join, params.object_set(name).tasks)
     for key, known in {
         "hospitals": hospitals,
         "demo_domains": DEMO_DOMAINS,
         "findings": FINDINGS,
         "rows": ["all", *params.methods, *params.partial_methods],
         "object_sets": [found.name for found in REAL_SETS],
-        "object_tasks": ["all", *tasks],
+        "object_tasks": tasks,
         "partial_classes": [*OBJECT_SETS, *own],
     }.items():
         for name in getattr(params, key):

@@ -72,6 +72,8 @@ class Planner:
                     say(f"Not under data_root, and so left out with its set: {', '.join(absent)}.")
                 else:
                     found[study] += domains
+        for reason in self.study.unreadable:
+            say(f"Left out: {reason}")
         return found or {"dca": self.study.hospitals}
 
     @property

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 
 from filelock import FileLock, Timeout
 
-from safeshift.errors import SafeshiftError
 from safeshift.run_folder import FORMAT, RunFolder
 from safeshift.workflow.runs import Stored, differences, in_words, stored_runs
 from safeshift.workflow.study import Study
@@ -56,10 +55,7 @@ def outdated_runs(study: Study, others: list[Study]) -> Iterator[Outdated]:
 
 def asks_for(study: Study, stored: Stored) -> bool:
     """Without its own caches an experiment's keys are unknown, and its settings decide."""
-    try:
-        trials, folder = study.trials_like(stored), stored.folder
-    except SafeshiftError:  # one whose own set is not here asks for nothing
-        return False
+    trials, folder = study.trials_like(stored), stored.folder
     if all(domain.is_prepared for domain in study.domains_of(trials)):
         return any(study.run(trial).folder == folder for trial in trials)
     spec = folder.read_record()["spec"] if folder.record.exists() else {}

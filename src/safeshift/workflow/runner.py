@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from safeshift.errors import SafeshiftError
 from safeshift.progress import say
 from safeshift.workflow import catalog
-from safeshift.workflow.jobs import JOBS, Jobs, request_path
+from safeshift.workflow.jobs import Jobs, lock_the_workflow, request_path
 from safeshift.workflow.params import Params
 from safeshift.workflow.planner import Planner
 from safeshift.workflow.requests import Machine, carry_out
@@ -16,11 +13,7 @@ from safeshift.workflow.requests import Machine, carry_out
 def build_reports(params: Params, machine: Machine) -> list[str]:
     """Return their files."""
     reports = catalog.listed(params)
-    try:
-        lock = FileLock(JOBS / "workflow.lock").acquire(blocking=False)
-    except Timeout:
-        raise SafeshiftError("Another workflow is running in this folder.") from None
-    with lock:
+    with lock_the_workflow():
         # Runs are keyed by their data's content, so they are planned once the data are read.
         reading = Planner(params, lambda: params.reports)
         reading.outdated |= {report.name for report in reports if reading.preparation(report)}

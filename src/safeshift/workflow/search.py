@@ -24,6 +24,8 @@ def candidates(benchmark: Benchmark) -> Rows:
     for axis in tuning.grid:
         known = {key for settings in usual.values() for key in settings}
         require(axis, known, "tuning.grid", f"none of {', '.join(usual)} has the setting")
+    if "snapshots" in tuning.grid:
+        raise SettingsError("tuning.grid: snapshots change no result, so leave them out")
     points = {}
     for entry, settings in usual.items():
         axes = {key: values for key, values in tuning.grid.items() if key in settings}

@@ -28,6 +28,7 @@ class Study:
         self.params, self.jobs, self.reports = params, Jobs(), catalog.reports(params)
         self.domains: dict[str, DomainFiles] = {}
         self.runs: dict[str, Run] = {}  # one object for each
+        self.unreadable: list[str] = []  # why own sets are not among the benchmarks
         # Most reports ask for the same thousands of trials.
         self.run, self.result_path = cache(self.find_run), cache(self.find_result)
         self.trials = cache(self.find_trials)
@@ -52,9 +53,14 @@ class Study:
 
     @cached_property
     def benchmarks(self) -> dict[str, list[Benchmark]]:
-        """Of each study, as far as params.yaml lists them."""
+        """Of each study that params.yaml lists. An unreadable own set holds up no other."""
         studies = {"dca": [hospitals(self.params)], "bifine": listed_sets(self.params)}
-        return studies | {name: [own(self.params, name)] for name in self.params.own_sets}
+        for name in self.params.own_sets:
+            try:
+                studies[name] = [own(self.params, name)]
+            except SafeshiftError as error:
+                self.unreadable.append(str(error))
+        return studies
 
     @cached_property
     def hospitals(self) -> list[DomainFiles]:
