@@ -14,11 +14,15 @@ results: $(INSTALLED)
 	for name in $$(sed -n 's/^<!-- \([a-z_]*\): .*/\1/p' docs/results.md | sort -u); do \
 		$(BIN)/snakemake --cores all results_page --configfile experiments/$$name.yaml || exit; done
 
-benchmark: .venv/.peers
-	$(BIN)/python -m benchmarks.compare
+benchmark: .venv-peers/.installed
+	.venv-peers/bin/python -m benchmarks.compare $(ARGS)
 
-.venv/.peers: $(INSTALLED)
-	$(UV) install --python $(BIN)/python --compile-bytecode --editable '.[peers]'
+# Apart from .venv, because a peer needs an old setuptools.
+.venv-peers/.installed: envs/requirements.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --allow-existing --python $(BIN)/python .venv-peers
+	grep -v '^setuptools==' envs/requirements.txt > .venv-peers/pins.txt
+	$(UV) install --python .venv-peers/bin/python --compile-bytecode \
+		--constraints .venv-peers/pins.txt --editable '.[peers]'
 	touch $@
 
 test: $(INSTALLED)

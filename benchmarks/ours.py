@@ -1,5 +1,6 @@
 """safeshift's side of each comparison, in images per second."""
 
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -22,26 +23,31 @@ from safeshift.training.trainer import Trainer
 PARAMS = yaml.safe_load((Path(__file__).parents[1] / "params.yaml").read_bytes())
 
 
-def model_of(work, preset):
+def model_of(work, preset, **changes):
     settings = PARAMS["presets"][preset]["model"]
-    return ModelSettings(**settings | {"backbone": work.backbone, "pretrained": False})
+    return ModelSettings(**settings | {"backbone": work.backbone, "pretrained": False} | changes)
 
 
 def cached(work, files, channels, preset="paper"):
     """Hash and decode the files into a new cache."""
-    folder = Path(tempfile.mkdtemp(dir=work.folder))
+    (work.folder / "caches").mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=work.folder / "caches"))
     cache = ImageCache(folder, model_of(work, preset), channels, "bilinear", None)
     return cache, cache.add("images", files, work.threads)[0]
 
 
-def preprocess(work):
-    files = work.files("radiographs")
-    return work.rate(lambda: cached(work, files, 1), 1, 1, len(files))
+def preprocess(work, kind):
+    """Starting its processes is counted."""
+    files, channels = work.files(kind), 1 if kind == "radiographs" else 3
+    cached(work, files[:2], channels)
+    rate = work.rate(lambda: cached(work, files, channels), 0, 1, len(files))
+    shutil.rmtree(work.folder / "caches")
+    return rate
 
 
-def features(work):
+def features(work, precision):
     """From the files, so hashing, decoding and writing both caches are counted."""
-    model, files = model_of(work, "frozen"), work.files("small")
+    model, files = model_of(work, "frozen", feature_precision=precision), work.files("small")
     backbone = for_inference(frozen_backbone(model), choose_device(work.threads))
 
     def embed(files):

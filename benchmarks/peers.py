@@ -14,10 +14,10 @@ class Reversal(nn.Module):
         return reverse_gradient(f, 0.5)
 
 
-def skada(work):
+def skada(work, *tuning):
     from skada.deep import DANN
 
-    extractor, head, critic = dann_networks(work)
+    extractor, head, critic = dann_networks(work, tuning)
     net = DANN(
         nn.Sequential(OrderedDict(extractor=extractor, head=head)),
         layer_name="extractor",
@@ -39,10 +39,10 @@ def skada(work):
     return work.rate(step, work.warm_steps, work.steps, 2 * work.batch)
 
 
-def pytorch_adapt(work):
+def pytorch_adapt(work, *tuning):
     from pytorch_adapt.hooks import DANNHook
 
-    networks = dann_networks(work)
+    networks = dann_networks(work, tuning)
     hook = DANNHook([torch.optim.SGD(networks.parameters(), **SGD)])
     models, batches = dict(zip("GCD", networks, strict=True)), training_batches(work)
     zeros = torch.zeros(work.batch, dtype=torch.long, device=work.device)

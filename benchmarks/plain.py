@@ -55,40 +55,54 @@ def training_batches(work):
         yield [part.to(work.device, non_blocking=True) for part in (x_s, y_s, x_t)]
 
 
-def dann_networks(work):
+class Autocast(nn.Sequential):
+    def forward(self, x):
+        with torch.autocast(x.device.type, torch.bfloat16):
+            return super().forward(x).float()
+
+
+def backbone_of(work, tuning):
+    layers = Autocast if "autocast" in tuning else nn.Sequential
+    return layers(timm.create_model(work.backbone, num_classes=0))
+
+
+def dann_networks(work, tuning=()):
     """The same feature extractor, head and discriminator as safeshift's."""
     torch.set_num_threads(work.threads)
     torch.backends.cudnn.benchmark = True
-    backbone = timm.create_model(work.backbone, num_classes=0)
-    extractor = nn.Sequential(backbone, dense(backbone.num_features, 256))
+    backbone = backbone_of(work, tuning)
+    extractor = nn.Sequential(backbone, dense(backbone[0].num_features, 256))
     return nn.ModuleList([extractor, nn.Linear(256, 2), discriminator(256, 1024)]).to(work.device)
 
 
-def preprocess(work):
-    def shrink(path):
-        return np.asarray(
-            Image.open(path).convert("L").resize((256, 256), Image.Resampling.BILINEAR)
-        )
+def preprocess(work, kind):
+    """It keeps nothing."""
 
-    files = work.files("radiographs")
+    def shrink(path):
+        image = Image.open(path).convert("L" if kind == "radiographs" else "RGB")
+        np.asarray(image.resize((256, 256), Image.Resampling.BILINEAR))
+
+    files = work.files(kind)
+    shrink(files[0])
     with ThreadPoolExecutor(work.threads) as pool:  # Pillow releases the GIL
-        return work.rate(lambda: list(pool.map(shrink, files)), 1, 1, len(files))
+        return work.rate(lambda: list(pool.map(shrink, files)), 0, 1, len(files))
 
 
 @torch.inference_mode()
-def features(work):
+def features(work, *tuning):
     torch.set_num_threads(work.threads)
-    model = timm.create_model(work.backbone, num_classes=0).eval().to(work.device)
+    layout = torch.channels_last if "channels_last" in tuning else torch.contiguous_format
+    model = backbone_of(work, tuning).eval().to(work.device, memory_format=layout)
     batch = PIXELS_PER_BATCH[work.device] // 224**2
     data = Files(work.files("small"), CENTRAL)
     batches = loader(work, data, batch, work.threads, persistent_workers=True)
+
+    def embed(x):
+        return model(x.to(work.device, non_blocking=True, memory_format=layout))
+
     for _ in range(2):
-        model(next(iter(batches))[0].to(work.device))
-
-    def embed():
-        return torch.cat([model(x.to(work.device, non_blocking=True)) for x, _ in batches]).cpu()
-
-    return work.rate(embed, 0, 1, len(data))
+        embed(next(iter(batches))[0])
+    return work.rate(lambda: torch.cat([embed(x) for x, _ in batches]).cpu(), 0, 1, len(data))
 
 
 def finetune(work):

@@ -8,39 +8,52 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-RADIOGRAPH = (2500, 3000)
+RADIOGRAPH, SMALL = (2500, 3000), (256, 256)
 FEATURE_WIDTH, FEATURE_BATCH = 2048, 64
+CLASSES, IMAGES_OF = 31, {"amazon": 2817, "webcam": 795}  # as in Office-31
 
 
 @dataclass(frozen=True)
 class Workload:
     folder: Path
     device: str
-    backbone: str
     threads: int
-    images: int
-    radiographs: int
+    quick: bool  # to check the benchmark itself; its figures then mean nothing
+    office31: Path | None
+    backbone: str
+    counts: dict[str, int]  # of each kind of file
     batch: int  # source images in a step of fine-tuning, and as many target images
     steps: int
     warm_steps: int
     frozen_steps: int
 
     @classmethod
-    def on(cls, device, folder, quick=False):
+    def on(cls, device, folder, quick=False, office31=None):
         threads = min(os.cpu_count(), 16)
-        if quick:  # to check the benchmark itself; its figures mean nothing
-            return cls(folder, device, "resnet10t", threads, 8, 2, 2, 1, 1, 2)
+        given = folder, device, threads, quick, office31 and office31.resolve()
+        if quick:
+            return cls(*given, "resnet10t", {"small": 8, "many": 8, "radiographs": 2}, 2, 1, 1, 2)
+        counts = {"small": 64 * threads, "many": 10_000 * threads, "radiographs": 48 * threads}
         if device == "cuda":
-            return cls(folder, device, "resnet50", threads, 8192, 8 * threads, 32, 200, 10, 500)
-        return cls(folder, device, "resnet50", threads, 48 * threads, 16 * threads, 8, 2, 1, 300)
+            return cls(*given, "resnet50", counts | {"small": 8192}, 32, 200, 10, 500)
+        return cls(*given, "resnet50", counts, 8, 3, 1, 300)
 
     def files(self, kind):
-        return sorted(map(str, (self.folder / kind).glob("*.jpg")))
+        """Generated on first use."""
+        if not (folder := self.folder / kind).exists():
+            shape = (RADIOGRAPH, 1) if kind == "radiographs" else (SMALL, 3)
+            write_pictures(folder, self.counts[kind], *shape)
+        return sorted(map(str, folder.glob("*.jpg")))
 
-    def generate(self):
-        random = np.random.default_rng(0)
-        write_pictures(self.folder / "small", self.images, (256, 256), 3, random)
-        write_pictures(self.folder / "radiographs", self.radiographs, RADIOGRAPH, 1, random)
+    def site(self, name):
+        """Class folders."""
+        if self.office31:
+            return self.office31 / name / "images"
+        if not (folder := self.folder / name).exists():
+            classes, count = (3, 8) if self.quick else (CLASSES, IMAGES_OF[name] // CLASSES)
+            for label in range(classes):
+                write_pictures(folder / f"class{label}", count, SMALL, 3, look=label)
+        return folder
 
     def clock(self):
         if self.device == "cuda":
@@ -59,12 +72,19 @@ class Workload:
         return count * images_per_step / (self.clock() - started)
 
 
-def write_pictures(folder, count, size, channels, random):
-    """Smooth shapes with grain. At full size that makes about 1.5 MB, as MIMIC-CXR-JPG's are."""
-    folder.mkdir()
+def write_pictures(folder, count, size, channels, look=None):
+    """Smooth shapes with grain. At full size that makes about 1.5 MB, as MIMIC-CXR-JPG's are.
+
+    Pictures with the same `look` resemble each other.
+    """
+    folder.mkdir(parents=True)
+    random = np.random.default_rng(list("/".join(folder.parts[-1 - (look is not None) :]).encode()))
     grain = random.normal(0, 2.5, (size[1], size[0], channels)).squeeze().astype(np.int16)
     for index in range(count):
-        coarse = random.integers(20, 235, (12, 12, channels), dtype=np.uint8).squeeze()
-        smooth = np.asarray(Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC))
-        picture = (smooth + grain).clip(0, 255).astype(np.uint8)
+        coarse = random.integers(20, 235, (12, 12, channels), dtype=np.uint8)
+        if look is not None:
+            shared = np.random.default_rng(look).integers(20, 235, coarse.shape, dtype=np.uint8)
+            coarse = coarse // 3 + shared // 3 * 2
+        smooth = Image.fromarray(coarse.squeeze()).resize(size, Image.Resampling.BICUBIC)
+        picture = (np.asarray(smooth) + grain).clip(0, 255).astype(np.uint8)
         Image.fromarray(picture).save(folder / f"{index:06d}.jpg", quality=95)

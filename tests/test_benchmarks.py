@@ -6,6 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
+from benchmarks.compare import CASES
+
 from support.project import ROOT
 
 
@@ -15,5 +17,5 @@ def test_the_comparison_writes_a_ratio_for_each_case(tmp_path):
     subprocess.run(command, cwd=ROOT, check=True)
     table = pd.read_csv(out)
     assert list(table.columns) == ["case", "baseline", "ours", "theirs", "speedup"]
-    assert set(table["case"]) == {"features", "finetune", "dca_step", "preprocess"}
-    assert table["speedup"].tolist() == pytest.approx(table["ours"] / table["theirs"], abs=0.02)
+    assert set(table["case"]) == set(CASES)
+    assert table["speedup"].tolist() == pytest.approx(table["ours"] / table["theirs"], rel=0.01)

@@ -2,21 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
 from safeshift.code import code_of
-from safeshift.data.images import BrokenImageError, decode
+from safeshift.data.bulk import add_pixels, digests_of, in_parts
 from safeshift.data.sets.base import file_stamp
 from safeshift.data.store import RowStore
-from safeshift.files import file_digest, key_of, read_cached_json, write_json
+from safeshift.files import key_of, read_cached_json, write_json
 from safeshift.lock import FEATURES, version_of
-from safeshift.progress import counted, progress
 from safeshift.specs import ModelSettings
 
 if TYPE_CHECKING:
@@ -59,44 +56,26 @@ class ImageCache:
         return self.folder / f"features-{key_of(self.pixels.folder.name, network, version, *kind)}"
 
     def add(
-        self, name: str, paths: Sequence[str], threads: int
+        self, name: str, paths: Sequence[str], cores: int, known: RowStore | None = None
     ) -> tuple[list[str], dict[str, str]]:
-        """Decode what is new. Return each file's digest, and what is wrong with each broken one."""
-        with ThreadPoolExecutor(threads) as pool:  # hashlib and Pillow release the GIL
-            digests = self.hash_files(name, paths, pool)
+        """Decode what is new. Return each file's digest, and what is wrong with each broken one.
+
+        An image with a row in `known` counts as decoded.
+        """
+        digests = self.hash_files(name, paths, cores)
         files = dict(zip(digests, paths, strict=True))
-        lasting = self.store if self.scratch else self.pixels
-        lasting.discard_damaged(files if self.scratch else ())
-        return digests, self.decode(name, files, lasting, threads)
+        (known or self.pixels).discard_damaged(files if known else ())
+        return digests, self.decode(name, files, known or self.pixels, cores)
 
     def decode(
-        self, name: str, files: dict[str, str], unless_in: RowStore, threads: int
+        self, name: str, files: dict[str, str], unless_in: RowStore, cores: int
     ) -> dict[str, str]:
-        groups, faults = unless_in.missing(files), {}
+        wanted = [(digest, files[digest]) for group in unless_in.missing(files) for digest in group]
+        view = self.model.image_size, self.channels, self.interpolation
+        parts = in_parts(f"Decoding {name}", partial(add_pixels, self.pixels, *view), wanted, cores)
+        return {digest: why for faults in parts for digest, why in faults.items()}
 
-        def attempt(digest: str) -> NDArray[np.uint8] | None:
-            try:
-                size = self.model.image_size
-                return decode(files[digest], size, self.channels, self.interpolation)
-            except BrokenImageError as error:
-                faults[digest] = str(error).removeprefix(f"{files[digest]}: ")
-                return None
-
-        with (
-            ThreadPoolExecutor(threads) as pool,
-            progress(f"Decoding {name}", sum(map(len, groups)), "images") as bar,
-        ):
-            for group in groups:
-                decoded: dict[str, NDArray[np.uint8]] = {}
-                for digest, picture in zip(group, pool.map(attempt, group), strict=True):
-                    if picture is not None:
-                        decoded[digest] = picture
-                    bar.update()
-                if decoded:
-                    self.pixels.add(list(decoded), np.stack(list(decoded.values())))
-        return faults
-
-    def hash_files(self, name: str, paths: Sequence[str], pool: ThreadPoolExecutor) -> list[str]:
+    def hash_files(self, name: str, paths: Sequence[str], cores: int) -> list[str]:
         """Only files that are new, or were written to since last time, are read."""
         memo_path = (self.scratch or self.folder) / "digests.json"
         memo: dict[str, str] = read_cached_json(memo_path) or {}
@@ -104,9 +83,9 @@ class ImageCache:
         unread = {
             stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in memo
         }
-        digests = counted(pool.map(file_digest, unread.values()), f"Hashing {name}", len(unread))
+        parts = in_parts(f"Hashing {name}", digests_of, list(unread.values()), cores)
         try:
-            memo.update(zip(unread, digests, strict=True))
+            memo.update(zip(unread, chain.from_iterable(parts), strict=True))
         finally:
             write_json(memo_path, memo)
         return [memo[stamp] for stamp in stamps]

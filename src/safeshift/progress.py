@@ -18,8 +18,9 @@ class LogLines(tqdm):  # type: ignore[type-arg]
 
 
 def progress(task: str, total: int | None, unit: str, **more: Any) -> "tqdm[Any]":
-    """Silent if the task has no name."""
-    more |= {"desc": task, "total": total, "unit": unit} | ({} if task else {"disable": True})
+    """Silent if the task has no name, or nothing to do."""
+    more |= {"desc": task, "total": total, "unit": unit}
+    more |= {} if task and total != 0 else {"disable": True}
     if sys.stderr.isatty():
         return tqdm(**more)
     return LogLines(

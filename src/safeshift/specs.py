@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from safeshift.kinds import BatchSize, Count, Fraction, Natural, Positive, Probability, Weight
 
+Precision = Literal["float32", "bfloat16", "int8"]
+
 SMALL_BACKBONE = "small"
 VALIDATORS = ("iwcv", "dev", "entropy", "infomax", "bnm", "snd", "class_ami")
 # The backbones that have a text model, and its name in open_clip.
@@ -24,7 +26,7 @@ class ModelSettings:
     flip: bool
     bottleneck_width: Count
     hidden_width: Count
-    feature_precision: Literal["float32", "bfloat16"] = "float32"  # of a frozen backbone
+    feature_precision: Precision = "float32"  # of a frozen backbone
     views: bool = False  # several of each image, with class names and disturbed copies, for `safe`
     beside: tuple[str, ...] = ()  # further backbones, which add their views
     tail: bool = False  # only the last stage trains, on cached activations

@@ -15,6 +15,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from safeshift import SafeshiftError, adapt, export, load, predict
+from safeshift.models.graph import ROWS, record
 
 from support.sites import findings_table
 
@@ -48,6 +49,23 @@ def test_a_loaded_model_answers_paths_pictures_and_arrays_alike(offline, truth, 
     ]:
         with pytest.raises(SafeshiftError, match=message):
             model.predict(bad)
+
+
+def test_a_loaded_model_answers_an_image_alone_as_in_any_batch(offline, truth):
+    adapt("source", "target", "out", **offline)
+    model, paths = load("out"), sorted(Path("target").iterdir())[:7]
+    Path("out/model.safetensors").write_bytes(b"")  # it no longer needs the file
+    alone = pd.concat(map(model.predict, paths), ignore_index=True)
+    pd.testing.assert_frame_equal(alone, model.predict(paths), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("network", "rows"),
+    [(lambda x: x.softmax(1), 1), (lambda x: x + torch.zeros(len(x), 1), ROWS)],
+)
+def test_a_graph_keeps_its_padding_if_it_holds_the_size_of_a_batch(network, rows):
+    graph, constants = record(network, 3, torch.device("cpu"))
+    assert graph.for_one_row(constants, torch.rand(1, 3)).rows == rows
 
 
 def test_a_loaded_model_imports_neither_snakemake_nor_dvc(truth):

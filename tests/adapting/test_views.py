@@ -12,20 +12,23 @@ import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from safeshift import adapt, predict
-from safeshift.adapting import configs
+from safeshift.adapting import configs, learning
 from safeshift.adapting.cache import cache_folder
+from safeshift.adapting.learning import untrained_model
 from safeshift.data.row_keys import copies_per_image, disturbed_keys
 from safeshift.files import key_of
+from safeshift.image_cache import ImageCache
 from safeshift.models.disturb import disturbed
 from safeshift.models.embed import frozen_backbone
 from safeshift.models.text import in_plain_words
 from safeshift.models.views import on_grid, views_of
 
 from support.real import fetch_default_backbones, real_data
-from support.shift import FROZEN
+from support.shift import CPU, FROZEN
 
 MODEL = replace(FROZEN, backbone="test_vit", crop=64, views=True, beside=("test_resnet",))
 IMAGES = torch.rand(3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -105,6 +108,44 @@ def test_a_backbone_that_earns_no_weight_is_neither_stored_nor_computed(capsys):
     assert set(cache_folder().rglob("*.npy")) == cached
     shutil.rmtree(cache_folder())
     pd.testing.assert_frame_equal(predict("out", "target"), result.predictions)
+
+
+@pytest.mark.usefixtures("truth", "two_backbones")
+def test_only_the_source_is_rounded_to_bfloat16_and_its_twins_are_still_found(monkeypatch):
+    monkeypatch.setattr(learning, "DEFAULT_BACKBONE", "test_resnet")
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    Image.open("source/bar/scan000.png").save("target/twin.bmp")
+    embedded, embed = [], ImageCache.embed
+
+    def noting(cache, name, keys, backbone):
+        embedded.append((name, backbone.precision, len(backbone.body)))
+        embed(cache, name, keys, backbone)
+
+    monkeypatch.setattr(ImageCache, "embed", noting)
+    answers = adapt("source", "target", "out").predictions
+    assert embedded == [
+        ("the source", torch.bfloat16, 2),
+        ("disturbed copies of the source", torch.bfloat16, 2),
+        ("the target", torch.float32, 1),
+    ]
+    assert pd.read_csv("out/notes.csv")["path"].tolist() == ["twin.bmp"]
+
+    monkeypatch.setenv("SAFESHIFT_BFLOAT16", "0")
+    adapt("source", "target", "exact")
+    assert {precision for _, precision, _ in embedded[3:]} == {torch.float32}
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    shutil.rmtree(cache_folder())
+    pd.testing.assert_frame_equal(predict("out", "target"), answers, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_resnet", "swin_tiny_patch4_window7_224"])
+def test_a_stored_backbone_gives_what_the_original_did(name):
+    """Swin computes tables that its weights do not hold."""
+    settings = replace(MODEL, backbone=name, beside=(), image_size=64)
+    model, original = untrained_model(settings, {}), frozen_backbone(settings).eval()
+    with torch.inference_mode():
+        found = model.frozen_backbone(CPU)(IMAGES)
+        torch.testing.assert_close(found, original(IMAGES), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.usefixtures("truth")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from safeshift import image_cache
+from safeshift.data import bulk
 from safeshift.data.findings import FINDINGS
 from safeshift.data.images import BrokenImageError, decode
 from safeshift.data.store import RowStore
@@ -89,9 +89,7 @@ def test_missing_files_are_counted_and_no_match_at_all_is_refused(pictures, caps
 def test_each_image_is_decoded_once_and_keeps_its_own_row(pictures, monkeypatch, capsys):
     decoded = []
     monkeypatch.setattr("safeshift.data.store.SHARD_ROWS", 2)
-    monkeypatch.setattr(
-        image_cache, "decode", lambda path, *a: decoded.append(path) or decode(path, *a)
-    )
+    monkeypatch.setattr(bulk, "decode", lambda path, *a: decoded.append(path) or decode(path, *a))
     preprocess(pictures, "dbe")
     assert "Decoding site: 0/3 images" in capsys.readouterr().err  # before the first is decoded
     found, store = preprocess(pictures)
@@ -99,6 +97,21 @@ def test_each_image_is_decoded_once_and_keeps_its_own_row(pictures, monkeypatch,
     rows = store.open(found.cohort.read()["digest"].tolist())
     expected = [decode(pictures / f"{name}.jpg", 8, 1) for name in "eabc"]
     np.testing.assert_array_equal(rows[np.array([4, 0, 1, 2])], expected)
+
+
+def test_processes_give_the_rows_and_faults_that_threads_do(pictures, monkeypatch):
+    monkeypatch.setattr(bulk, "SMALLEST_PART", 2)
+    (pictures / "c.jpg").write_bytes(b"no picture")
+    paths, found = [str(pictures / f"{name}.jpg") for name in "abcde"], []
+    for at, limit in enumerate([100, 1, 1]):  # the processes of the second serve the third too
+        monkeypatch.setattr(bulk, "PROCESSES_FROM", limit)
+        (pictures / str(at)).mkdir()
+        monkeypatch.chdir(pictures / str(at))
+        cache = cache_for("site", MODEL, 1)
+        found.append((*cache.add("site", paths, 2), cache.pixels.checksums()))
+    digests, faults, rows = found[0]
+    assert list(faults) == [digests[2]] and len(rows) == 4
+    assert found[1] == found[2] == found[0]
 
 
 def test_the_cache_is_read_only_where_it_is_asked(tmp_path):

@@ -16,7 +16,7 @@ from safeshift.adapting.cache import open_cache
 from safeshift.adapting.cells import write_table
 from safeshift.adapting.configs import Training
 from safeshift.adapting.heads import Outcome, adapt_head
-from safeshift.adapting.inputs import Reader, Site
+from safeshift.adapting.inputs import Reader, Site, decoded
 from safeshift.adapting.label_page import label_page
 from safeshift.adapting.labels import NONE, Given, Labelling, read_labels, with_labels
 from safeshift.adapting.learning import USUAL_SENSITIVITY, Learner, listed, require_in_range
@@ -97,20 +97,24 @@ def adapt(
         listing = list_images(origins[1])
         if learner:
             learner.decode(cache, device, skip_broken)
-            model, reader = learner.model, learner.reader
+            model = learner.model
         else:
             model = fitted_model(origins[0], choices, training, sensitivity)
-            reader = Reader(model, device, cache)
-        listing = reader.decode("the target", listing, skip_broken)
+        listing = decoded("the target", listing, model, cache, skip_broken)
         known = read_labels(labelled, model, listing) if labelled else NONE
+
+        def open_target() -> Site:
+            say(f"Adapting to {listing.size_in_words()}.")
+            return Reader(model, device, cache).open("the target", listing)
+
+        site, outcomes, shared = None, [], None
         if learner:
             learner.embed()
-        say(f"Adapting to {listing.size_in_words()}.")
-        site, outcomes, shared = reader.open("the target", listing), [], None
-        if learner:
-            shared = sites.report_overlap(learner.site, site)
-            joint = None if learner.is_safe else site.domain
+            shared = sites.report_overlap(learner.listing, listing)
+            site = None if learner.is_safe else open_target()
+            joint = site.domain if site else None
             outcomes = learner.learn(joint, sensitivity or USUAL_SENSITIVITY)
+        site = site or open_target()  # only now is it known which views `safe` needs
 
         visit = Visit(Answerer(model, device), site, outcomes, known, seed)
         listings, compared = {"target": listing}, None

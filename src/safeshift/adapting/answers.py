@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from safeshift.adapting.matching import FITTED_ON
-from safeshift.adapting.model import PREFIXES, Head, Model
+from safeshift.adapting.model import PREFIXES, WATCH, Head, Model
 from safeshift.data.domain import Domain
 from safeshift.evaluation.metrics import Bools, Floats
 from safeshift.models.loader import Loader
@@ -21,18 +21,18 @@ from safeshift.training.predictor import Predictor
 
 Features = Callable[[Head], Domain]  # a site's rows, as that head reads them
 
-WATCH, FITTED_KEYS = "watch/", "fitted_on/keys"
+FITTED_KEYS = "fitted_on/keys"
 CLOSE_CALL = 2.0  # the best class is less than this many times as likely as the next
 NEAR_THRESHOLD = 0.025  # in log odds
 
 
 class Answerer:
-    def __init__(self, model: Model, device: torch.device) -> None:
-        self.model, self.device = model, device
+    def __init__(self, model: Model, device: torch.device, singly: bool = False) -> None:
+        self.model, self.device, self.singly = model, device, singly
         self.backbone = cache(lambda prefix: model.features(prefix, device))
 
     def loader(self, domain: Domain) -> Loader:
-        return Loader(domain.rows, self.model.model, self.device)
+        return Loader(domain.rows, self.model.model, self.device, self.singly)
 
     def features(self, domain: Domain) -> Features:
         @cache  # two heads may share a trained backbone
@@ -48,7 +48,7 @@ class Answerer:
         """Before calibration, which holds any shift of them."""
         network = self.model.network(head.graph, f"{head.tensors}/{role}.", self.device)
         shift = [0.0] * len(head.calibration.offsets)
-        predictor = Predictor(network, self.model.model, self.device, shift)
+        predictor = Predictor(network, self.model.model, self.device, shift, self.singly)
         return predictor.logits(features(head)).astype(float)
 
     def probabilities(self, head: Head, role: str, features: Features) -> Floats:

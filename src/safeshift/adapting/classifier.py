@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -32,9 +33,14 @@ class Classifier:
     def __init__(self, model: Model) -> None:
         self.classes, self.findings = list(model.classes), list(model.findings)
         self.thresholds = model.thresholds
+        model.keep("", model.tensors)  # copies, since the mapped file may be written over
         with borrowed_device() as device:
-            self.model, self.answerer = model, Answerer(model, device)
+            # A CPU takes about as long for each image of a batch, so none waits for padding.
+            singly = device.type == "cpu" and model.model.frozen
+            self.model, self.answerer = model, Answerer(model, device, singly)
             self.backbone = model.frozen_backbone(device) if model.model.frozen else None
+            if singly:
+                model.unpad_graphs(torch.from_numpy(self.rows([Image.linear_gradient("L")], 0)))
 
     @writing_errors()
     def predict(self, images: Picture | Iterable[Picture]) -> pd.DataFrame:

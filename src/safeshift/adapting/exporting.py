@@ -1,9 +1,7 @@
 """`export`: an adapted model as one ONNX file, which answers without safeshift."""
 
 import json
-import logging
 import os
-import warnings
 from typing import Any
 
 import torch
@@ -14,10 +12,11 @@ from safeshift.adapting.outputs import one_file
 from safeshift.errors import SafeshiftError
 from safeshift.files import as_path, writing_errors
 from safeshift.models.loader import to_rgb
+from safeshift.models.to_onnx import INPUT, converted, session_of
 from safeshift.training.checkpoint import under
 
 FORMAT = 1
-INPUT, OUTPUT = "images", "probabilities"
+OUTPUT = "probabilities"
 TOLERANCE = 1e-3
 MOST_BYTES = 2**31 - 2**24  # of one ONNX file
 
@@ -72,8 +71,6 @@ def export(
     model: str | os.PathLike[str], out: str | os.PathLike[str], *, overwrite: bool = False
 ) -> None:
     """Write the model in that folder to `out`, once ONNX Runtime has given the same answers."""
-    import onnxruntime
-
     folder = as_path(model, "model")
     with one_file(as_path(out, "out"), ".onnx", overwrite, []) as file, torch.random.fork_rng([]):
         loaded = Model.load(folder)
@@ -83,7 +80,8 @@ def export(
             )
         whole, size = Whole(loaded).eval().requires_grad_(False), loaded.model.image_size
         probe = torch.randint(256, (3, size, size, 3), dtype=torch.uint8)
-        program = converted(whole, probe[:2])
+        any_number = ({0: torch.export.Dim("images")},)
+        program = converted(whole, probe[:2], output_names=[OUTPUT], dynamic_shapes=any_number)
         if isinstance(program.model.graph.inputs[0].shape[0], int):
             raise SafeshiftError(
                 f"{folder} cannot be exported: its network fixes the batch's size."
@@ -93,31 +91,8 @@ def export(
         for node in program.model.graph:  # they name files of this machine
             node.metadata_props.clear()
         program.save(file, external_data=False)
-        onnxruntime.disable_telemetry_events()
-        session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
-        (found,) = session.run(None, {INPUT: probe.numpy()})
+        (found,) = session_of(file).run(None, {INPUT: probe.numpy()})
         if not (gap := float((torch.from_numpy(found) - whole(probe)).abs().max())) <= TOLERANCE:
             raise SafeshiftError(
                 f"{folder} cannot be exported: ONNX Runtime's answers differ by {gap:.2g}."
             )
-
-
-def converted(whole: Whole, example: Tensor) -> Any:
-    exporter = logging.getLogger("torch.onnx")
-    level = exporter.level
-    exporter.setLevel(logging.ERROR)  # it lists every optional package that is absent
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return torch.onnx.export(
-                whole,
-                (example,),
-                input_names=[INPUT],
-                output_names=[OUTPUT],
-                dynamic_shapes=({0: torch.export.Dim("images")},),
-                verbose=False,
-            )
-    except RuntimeError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
-        raise SafeshiftError(f"This model cannot be written as ONNX: {cause}") from error
-    finally:
-        exporter.setLevel(level)

@@ -1,7 +1,9 @@
 """From a user's listing of files to a domain."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +21,16 @@ from safeshift.data.row_keys import (
     open_disturbed,
     open_names,
 )
+from safeshift.data.store import RowStore
 from safeshift.errors import SafeshiftError
 from safeshift.image_cache import ImageCache, named
+from safeshift.models.backbones import Backbone
 from safeshift.models.embed import add_names
 from safeshift.models.text import has_text_model
 from safeshift.progress import say
+from safeshift.specs import Precision
 
-ROWS_AT_ONCE = 64
+HASH_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -33,60 +38,81 @@ class Site:
     listing: Listing  # only the images that can be used
     domain: Domain
 
-    def fingerprints(self) -> list[bytes]:
-        """Equal for two files with the same pixels, whatever their format."""
-        rows = self.domain.rows
-        batches = np.array_split(np.arange(len(rows)), len(rows) // ROWS_AT_ONCE + 1)
-        return [hashlib.sha256(row.data).digest() for batch in batches for row in rows[batch]]
+
+def decoded(name: str, listing: Listing, model: Model, cache: Cache, skip_broken: bool) -> Listing:
+    """Find every broken file before the slow work begins.
+
+    The images gain `digest`, and `pixels`, which is equal for one picture in two formats.
+    """
+    images = ImageCache(cache.lasting, model.model, 3, model.interpolation, None, cache.scratch)
+    hashes = RowStore(cache.lasting / f"hashes-of-{images.pixels.folder.name}")
+    paths = listing.images["path"].tolist()
+    digests, broken = images.add(name, paths, torch.get_num_threads(), hashes)
+    found = listing.images.assign(digest=digests)
+    reasons = {n: broken[d] for n, d in zip(found["name"], digests, strict=True) if d in broken}
+    faults = reasons | {image: why for image, why in listing.left_out.items() if why == MISSING}
+    if faults and not skip_broken:
+        raise SafeshiftError(
+            f"{listing.origin}: {len(faults):,} image(s) cannot be read:\n{named(faults)}\n"
+            "Replace them, or leave them out with --skip-broken."
+        )
+    usable = Listing(listing.origin, found, listing.left_out).without(reasons)
+    if usable.left_out:
+        say(f"Left out of {name}, {len(usable.left_out):,}:\n{named(usable.left_out)}")
+    pixels = pixel_hashes(usable.images["digest"].tolist(), images.pixels, hashes)
+    return replace(usable, images=usable.images.assign(pixels=pixels))
+
+
+def pixel_hashes(digests: list[str], pixels: RowStore, hashes: RowStore) -> list[str]:
+    locations = pixels.locations()
+    for group in hashes.missing(digests):
+        rows, each = pixels.open(group, locations), np.arange(len(group))[:, None]
+        found = [hashlib.sha256(rows[at].data).digest()[:HASH_BYTES] for at in each]
+        hashes.add(group, np.frombuffer(b"".join(found), np.uint8).reshape(len(group), -1))
+    return [row.tobytes().hex() for row in hashes.open(digests)[np.arange(len(digests))]]
 
 
 class Reader:
     """Features are cached for later commands. Decoded pixels last only as long as this one."""
 
-    def __init__(self, model: Model, device: torch.device, cache: Cache) -> None:
-        self.backbone, sha256 = None, None
-        if model.model.frozen:
-            self.backbone, sha256 = model.frozen_backbone(device), model.backbone_digest()
-        reading = model.model, 3, model.interpolation
+    def __init__(
+        self, model: Model, device: torch.device, cache: Cache, precision: Precision | None = None
+    ) -> None:
+        self.model, self.device = model, device
+        settings = replace(model.model, feature_precision=precision) if precision else model.model
+        sha256 = model.backbone_digest() if settings.frozen else None
+        reading = settings, 3, model.interpolation
         self.cache = ImageCache(
             cache.lasting, *reading, sha256, cache.scratch, model.all_views_sha256
         )
 
-    def decode(self, name: str, listing: Listing, skip_broken: bool) -> Listing:
-        """Find every broken file before the slow work begins."""
-        paths = listing.images["path"].tolist()
-        digests, broken = self.cache.add(name, paths, torch.get_num_threads())
-        images = listing.images.assign(digest=digests)
-        reasons = {
-            n: broken[d] for n, d in zip(images["name"], digests, strict=True) if d in broken
-        }
-        faults = reasons | {image: why for image, why in listing.left_out.items() if why == MISSING}
-        if faults and not skip_broken:
-            raise SafeshiftError(
-                f"{listing.origin}: {len(faults):,} image(s) cannot be read:\n{named(faults)}\n"
-                "Replace them, or leave them out with --skip-broken."
-            )
-        usable = Listing(listing.origin, images, listing.left_out).without(reasons)
-        if usable.left_out:
-            say(f"Left out of {name}, {len(usable.left_out):,}:\n{named(usable.left_out)}")
-        return usable
+    @cached_property
+    def backbone(self) -> Backbone:
+        return self.model.frozen_backbone(self.device, self.cache.model.feature_precision)
 
     def open(self, name: str, listing: Listing) -> Site:
         digests = listing.images["digest"].tolist()
-        if self.backbone:
-            self.cache.embed(name, digests, self.backbone)
+        self.fill(name, listing, {digest: at for at, digest in enumerate(digests)})
         return Site(listing, Domain(name, self.cache.store.open(digests), listing.patients))
 
     def with_disturbed_copies(self, site: Site) -> Domain:
-        assert self.backbone
-        images, cache = site.listing.images, self.cache
-        keys = disturbed_keys(images["digest"].tolist(), copies_per_image(len(images)))
+        digests = site.listing.images["digest"].tolist()
+        keys = disturbed_keys(digests, copies_per_image(len(digests)))
+        self.fill(f"disturbed copies of {site.domain.name}", site.listing, keys)
+        return replace(site.domain, disturbed=open_disturbed(self.cache.store, keys))
+
+    def fill(self, name: str, listing: Listing, keys: Mapping[str, int]) -> None:
+        """Compute the rows that the cache lacks. `keys` give each one's image in the listing."""
+        cache = self.cache
         cache.store.discard_damaged(keys)
-        lacking = images.iloc[[keys[key] for group in cache.store.missing(keys) for key in group]]
-        files = dict(zip(lacking["digest"], lacking["path"], strict=True))
-        cache.decode(site.domain.name, files, cache.pixels, torch.get_num_threads())
-        cache.embed(f"disturbed copies of {site.domain.name}", keys, self.backbone)
-        return replace(site.domain, disturbed=open_disturbed(cache.store, keys))
+        if not (lacking := [keys[key] for group in cache.store.missing(keys) for key in group]):
+            return
+        files = dict(listing.images.iloc[lacking][["digest", "path"]].to_numpy())
+        if faults := cache.decode(name, files, cache.pixels, torch.get_num_threads()):
+            reasons = named({files[digest]: why for digest, why in faults.items()})
+            raise SafeshiftError(f"Some images can no longer be read:\n{reasons}")
+        if cache.model.frozen:
+            cache.embed(name, keys, self.backbone)
 
     def embed_names(self, names: list[str], weights: dict[str, Path]) -> NDArray[np.float32] | None:
         if not ((backbone := self.cache.model.text_backbone) and has_text_model(weights[backbone])):

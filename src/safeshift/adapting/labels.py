@@ -80,10 +80,8 @@ class Labelling:
     def learn(self, given: Given, outcomes: list[Outcome], sensitivity: float) -> list[Outcome]:
         """Refit every adapted head that has labels enough."""
         # The same pixels in another file are the same patient's.
-        groups = joined(
-            self.target.domain.patients,
-            pd.factorize(np.array(self.target.fingerprints(), object))[0],
-        )
+        pictures = pd.factorize(self.target.listing.images["pixels"])[0]
+        groups = joined(self.target.domain.patients, pictures)
         touched = self.target.listing.images[groups.isin(groups.iloc[given.rows]).to_numpy()]
         self.model.tensors[FITTED_KEYS] = torch.from_numpy(np.unique(keys_of(touched)))
         after = []

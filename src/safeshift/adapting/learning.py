@@ -1,5 +1,6 @@
 """From a user's labelled source to a model. `fit` ends there, and `adapt` goes on."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,10 +8,10 @@ import torch
 
 from safeshift.adapting.answers import Answerer
 from safeshift.adapting.cache import Cache, pretrained_weights
-from safeshift.adapting.configs import Configs, Training
+from safeshift.adapting.configs import DEFAULT_BACKBONE, Configs, Training
 from safeshift.adapting.duplicates import held_together
 from safeshift.adapting.heads import Outcome, add_heads
-from safeshift.adapting.inputs import Reader, Site
+from safeshift.adapting.inputs import Reader, Site, decoded
 from safeshift.adapting.model import Model, Source
 from safeshift.adapting.source import Choices, in_words, problems_of, read_source
 from safeshift.adapting.watch import set_watch
@@ -20,7 +21,8 @@ from safeshift.errors import SafeshiftError
 from safeshift.models.embed import frozen_backbone
 from safeshift.models.loader import Loader
 from safeshift.progress import say
-from safeshift.specs import ModelSettings
+from safeshift.specs import ModelSettings, Precision
+from safeshift.training.device import precision_of
 
 USUAL_SENSITIVITY = 0.8
 
@@ -43,8 +45,8 @@ class Learner:
         self.device = device
         self.weights = pretrained_weights(self.configs.model, self.given, cache)
         self.model = model = untrained_model(self.configs.model, self.weights)
-        self.reader = Reader(model, device, cache)
-        self.listing = self.reader.decode("the source", self.listing, skip_broken)
+        self.reader = Reader(model, device, cache, source_precision(model.model, device))
+        self.listing = decoded("the source", self.listing, model, cache, skip_broken)
         self.problems = problems_of(self.listing, self.labels)  # a class may have lost its images
         model.classes, model.findings = self.problems.classes, self.problems.findings
 
@@ -68,6 +70,7 @@ class Learner:
             add_heads(model, task, by_role, self.device, weights, sensitivity)
             for task in self.problems.tasks(source, target, names)
         ]
+        del self.reader  # and its backbone
         model.drop_views_but({view for task in trained for view in task.views})
         counts, notes = (len(source), self.problems.shares), [*self.labels.notes, *on_copies]
         learned = [task.learned for task in trained]
@@ -76,6 +79,16 @@ class Learner:
         answerer = Answerer(model, self.device)
         set_watch(answerer, answerer.features(source), self.configs.seed, is_source=True)
         return [task.outcome for task in trained if task.outcome]
+
+
+def source_precision(settings: ModelSettings, device: torch.device) -> Precision:
+    """bfloat16 where it is native and was measured to cost nothing: docs/performance.md.
+
+    Images that get an answer are never rounded so, and a model thus answers alike on any machine.
+    """
+    is_measured = settings.views and settings.backbone == DEFAULT_BACKBONE
+    is_wanted = is_measured and os.environ.get("SAFESHIFT_BFLOAT16") != "0"
+    return "bfloat16" if precision_of(device, is_wanted) == torch.bfloat16 else "float32"
 
 
 def untrained_model(settings: ModelSettings, weights: dict[str, Path]) -> Model:

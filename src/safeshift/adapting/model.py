@@ -22,12 +22,14 @@ from safeshift.models.embed import for_inference, frozen_backbone
 from safeshift.models.graph import Graph
 from safeshift.models.loader import Network
 from safeshift.models.views import View, views_of
-from safeshift.specs import ModelSettings
+from safeshift.specs import ModelSettings, Precision
 from safeshift.spread import Spread
 from safeshift.training.checkpoint import save_tensors, under
 from safeshift.training.device import precision_of
 
 FORMAT = 2
+LARGEST_UNFUSED_SIDE = 336
+WATCH = "watch/"  # the prefix of its tensors' names
 PREFIXES = {"adapted": "", "unadapted": "unadapted_"}
 
 
@@ -117,15 +119,37 @@ class Model:
         views = views_of(self.model) or [View.whole(width)]
         return [view for view in views if view.name not in self.unused_views]
 
-    def backbone(self, prefix: str) -> Backbone:
-        backbone = frozen_backbone(replace(self.model, pretrained=False), unused=self.unused_views)
-        backbone.load_state_dict(under(prefix, self.tensors))
+    def backbone(self, prefix: str, precision: Precision | None = None) -> Backbone:
+        precision = precision or self.model.feature_precision
+        settings = replace(self.model, pretrained=False, feature_precision=precision)
+        with torch.device("meta"):  # drawing weights that are then replaced would take a second
+            backbone = frozen_backbone(settings, unused=self.unused_views)
+        if {name for name, _ in backbone.named_buffers()} - {"mean", "std", *backbone.state_dict()}:
+            backbone = frozen_backbone(settings, unused=self.unused_views)  # it computes tables
+        backbone.load_state_dict(under(prefix, self.tensors), assign=True)
         backbone.mean, backbone.std = self.tensors["input/mean"], self.tensors["input/std"]
         return backbone.eval()
 
-    def frozen_backbone(self, device: torch.device) -> Backbone:
+    def frozen_backbone(self, device: torch.device, precision: Precision | None = None) -> Backbone:
         """The one that all heads share."""
-        return for_inference(self.backbone("backbone/"), device)
+        backbone = for_inference(self.backbone("backbone/", precision), device)
+        # Two plain products take half the time of the CPU's fused attention, on a small image.
+        if device.type == "cpu" and self.model.crop <= LARGEST_UNFUSED_SIDE:
+            for module in backbone.modules():
+                if hasattr(module, "fused_attn"):
+                    module.fused_attn = False  # type: ignore[assignment]
+        return backbone
+
+    @torch.inference_mode()
+    def unpad_graphs(self, features: Tensor) -> None:
+        """For answering one image at a time, whose `features` these are."""
+        for pair in self.heads:
+            for role, head in pair.items():
+                constants = under(f"{head.tensors}/{role}.", self.tensors)
+                pair[role] = replace(head, graph=head.graph.for_one_row(constants, features))
+        if self.watch:
+            graph = self.watch.graph.for_one_row(under(WATCH, self.tensors), features)
+            self.watch = replace(self.watch, graph=graph)
 
     def backbone_digest(self) -> str:
         digest = hashlib.sha256("".join(self.unused_views).encode())

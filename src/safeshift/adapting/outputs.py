@@ -87,7 +87,7 @@ def publish(staging: Path, folder: Path) -> None:
         has_labels = path.name == TO_LABEL and record.get("labelled_images")
         if has_labels or file_digest(path) != record.get(digest_key(path.name)):
             kept = path.replace(path.with_stem(f"{path.stem}-{file_digest(path)[:8]}"))
-            say(f"{path} had been edited, and is kept as {kept.name}.")
+            say(f"{path} may hold labels, and is kept as {kept.name}.")
     for name in FILES:
         if (staging / name).exists():
             (staging / name).replace(folder / name)

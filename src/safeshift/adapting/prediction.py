@@ -8,7 +8,7 @@ import pandas as pd
 from safeshift.adapting.answers import Answerer, Features
 from safeshift.adapting.cache import open_cache
 from safeshift.adapting.cells import write_table
-from safeshift.adapting.inputs import Reader
+from safeshift.adapting.inputs import Reader, decoded
 from safeshift.adapting.listing import list_images
 from safeshift.adapting.model import Model
 from safeshift.adapting.outputs import FILLED_IN, REPORT, one_file
@@ -50,7 +50,7 @@ def predict(
         if (page or fail_on_drift) and not loaded.watch:
             raise SafeshiftError(f"Drift cannot be checked: {folder} {NO_WATCH}. Adapt again.")
         reader, answerer = Reader(loaded, device, cache), Answerer(loaded, device)
-        site = reader.open("the images", reader.decode("the images", listing, skip_broken))
+        site = reader.open("the images", decoded("the images", listing, loaded, cache, skip_broken))
         patients = site.domain.patients.nunique()
         answers = watched_table(
             answerer, site.listing.images, answerer.features(site.domain), patients

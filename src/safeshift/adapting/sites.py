@@ -9,14 +9,12 @@ import torch
 from torch.nn import functional as F
 
 from safeshift.adapting.answers import Answerer
-from safeshift.adapting.inputs import Site
 from safeshift.adapting.listing import Listing
 from safeshift.adapting.outputs import NOTES
 from safeshift.data.domain import Domain
 from safeshift.evaluation.metrics import Floats, auroc
 from safeshift.methods.parts.panel import PENALTY
 from safeshift.methods.parts.ridge import FOLDS, for_classes, patient_folds
-from safeshift.models.views import first_view
 from safeshift.progress import say
 
 SAMPLE = 600  # images of each site
@@ -38,7 +36,8 @@ def compare(domains: list[Domain], answerer: Answerer, seed: int) -> Sites:
     for side, domain in enumerate(domains):
         loader = answerer.loader(domain)
         sample = random.permutation(len(domain))[:SAMPLE]
-        rows.append(first_view(loader.model, loader.outputs(features, sample)))
+        found = loader.outputs(features, sample)
+        rows.append(answerer.model.views(found.shape[1])[0].of(found))
         patients += [f"{side} {name}" for name in domain.patients.iloc[sample]]
         sides += [side] * len(sample)
     x, y = F.normalize(torch.cat(rows).cpu()), torch.tensor(sides)
@@ -60,17 +59,17 @@ def layout(x: Floats) -> Floats:
     return (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
 
 
-def overlap(source: Site, target: Site) -> pd.DataFrame:
+def overlap(source: Listing, target: Listing) -> pd.DataFrame:
     """The target's images that the source has too, or whose patient it has. No id is given."""
-    twins = dict(zip(source.fingerprints(), source.listing.images["name"], strict=True))
-    patients = set(source.listing.images["patient"]) - {""}
-    images = target.listing.images.assign(twin=[twins.get(key) for key in target.fingerprints()])
+    twins = dict(source.images[["pixels", "name"]].to_numpy())
+    patients = set(source.images["patient"]) - {""}
+    images = target.images.assign(twin=[twins.get(key) for key in target.images["pixels"]])
     return images.assign(
         same_image=images["twin"].notna(), same_patient=images["patient"].isin(patients)
     )
 
 
-def report_overlap(source: Site, target: Site) -> pd.DataFrame:
+def report_overlap(source: Listing, target: Listing) -> pd.DataFrame:
     shared = overlap(source, target)
     for column, what in (
         ("same_image", "are in the source too"),

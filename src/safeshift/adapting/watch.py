@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import fisher_exact, norm
+from scipy.special import ndtr
 
-from safeshift.adapting.answers import WATCH, Answerer, Features, answered
+from safeshift.adapting.answers import Answerer, Features, answered
 from safeshift.adapting.heads import store_graph
-from safeshift.adapting.model import Model, Watch
+from safeshift.adapting.model import WATCH, Model, Watch
 from safeshift.evaluation.metrics import Floats
 from safeshift.methods.parts.ridge import FOLDS, patient_folds
 from safeshift.training.chart import Chart, sampled_rows
@@ -79,19 +79,25 @@ class Drift:
         return f"This batch looks like {self.site}: {share}."
 
 
+def exceeds_usual(unfamiliar: float, patients: int, watch: Watch) -> bool:
+    from scipy.stats import fisher_exact  # half a second, which few batches need
+
+    counts = [
+        [flagged := round(share * count), count - flagged]
+        for share, count in ((unfamiliar, patients), (USUAL_RATE, watch.patients))
+    ]
+    return fisher_exact(counts, "greater").pvalue < ALARM
+
+
 def drift_of(model: Model, novelty: Floats, patients: int) -> Drift:
     """One patient's images go together, so the tests count patients."""
     watch = model.watch
     assert watch
     ranks = np.searchsorted(watch.percentiles, novelty) / len(watch.percentiles)
     unfamiliar, rank = float((novelty > watch.limit).mean()), float(ranks.mean())
-    counts = [
-        [flagged := round(share * count), count - flagged]
-        for share, count in ((unfamiliar, patients), (USUAL_RATE, watch.patients))
-    ]
-    are_many = fisher_exact(counts, "greater").pvalue < ALARM and unfamiliar >= LEAST_UNFAMILIAR
+    are_many = unfamiliar >= LEAST_UNFAMILIAR and exceeds_usual(unfamiliar, patients, watch)
     spread = math.sqrt((1 / patients + 1 / watch.patients) / 12)  # Mann and Whitney's
-    have_moved = norm.sf(rank, 0.5, spread) < ALARM and rank >= LEAST_RANK
+    have_moved = ndtr((0.5 - rank) / spread) < ALARM and rank >= LEAST_RANK
     tenths = np.bincount(np.minimum(10 * ranks, 9).astype(int), minlength=10) / len(ranks)
     site = "the site that the model was " + ("fitted at" if watch.is_source else "adapted to")
     return Drift(

@@ -1,5 +1,7 @@
 """The `safeshift` command."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -32,6 +34,9 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    # Searching torch's million objects for cycles, at import and at exit, takes over a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # As after Ctrl-C, temporary files are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a name

@@ -14,6 +14,7 @@ from safeshift.data.row_keys import name_key, origin_of
 from safeshift.data.store import Indices, RowStore
 from safeshift.models.backbones import Backbone, build_backbone, moved
 from safeshift.models.disturb import all_disturbed
+from safeshift.models.int8 import Int8
 from safeshift.models.loader import Loader
 from safeshift.models.stages import Trunk, split
 from safeshift.models.text import embed_names
@@ -28,7 +29,10 @@ def frozen_backbone(
     """`weights` replace a backbone's usual file. `unused` names views that need not be computed."""
     # Without pretrained weights, every domain still meets one network.
     torch.default_generator.manual_seed(0)
-    weights, precision = weights or {}, getattr(torch, model.feature_precision)
+    weights = weights or {}
+    if model.feature_precision == "int8":
+        return Int8(build_backbone(model, torch.float32, weights.get(model.backbone)), model.crop)
+    precision = getattr(torch, model.feature_precision)
     if model.tail:
         return split(build_backbone(model, precision, weights.get(model.backbone)))[0]
     if not model.views:

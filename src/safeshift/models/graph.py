@@ -5,7 +5,8 @@ A saved model answers from this, so no later change to its method can change an 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -41,6 +42,15 @@ class Graph:
                 : len(x)
             ]
         return self.apply(constants, x)
+
+    def for_one_row(self, constants: dict[str, Tensor], x: Tensor) -> "Graph":
+        """Without the padding, if it still gives that row the same answer."""
+        with suppress(RuntimeError, IndexError, AssertionError):
+            torch.testing.assert_close(
+                self.apply(constants, x), self.run(constants, x), rtol=1e-4, atol=1e-4
+            )
+            return replace(self, rows=1)
+        return self
 
     def apply(self, constants: dict[str, Tensor], x: Tensor) -> Tensor:
         """To `rows` rows, or to any number if no operator's arguments hold that one."""

@@ -27,7 +27,10 @@ ROWS_PER_UPLOAD = 1024
 class Loader:
     """Features and activations pass whole. Images travel as bytes and are cropped on the device."""
 
-    def __init__(self, rows: Rows, model: ModelSettings, device: torch.device) -> None:
+    def __init__(
+        self, rows: Rows, model: ModelSettings, device: torch.device, singly: bool = False
+    ) -> None:
+        self.singly = singly  # predicts one row at a time, for a caller who waits for it
         self.rows = rows
         self.model = model
         self.device = device
@@ -85,6 +88,8 @@ class Loader:
     @property
     def batch_size(self) -> int:
         """For prediction."""
+        if self.singly:
+            return 1
         if self.is_flat:
             return MOST_ROWS_PER_BATCH
         fitting = PIXELS_PER_BATCH[self.device.type] // self.model.crop**2

@@ -24,9 +24,10 @@ class Predictor:
     model: ModelSettings
     device: torch.device
     shift: Sequence[float]  # added to each class's logit
+    singly: bool = False
 
     def logits(self, domain: Domain) -> Logits:
-        loader = Loader(domain.rows, self.model, self.device)
+        loader = Loader(domain.rows, self.model, self.device, self.singly)
         is_slow = not loader.is_flat or len(domain) > QUICK_ROWS
         outputs = loader.outputs(self.network, task=f"Predicting {domain.name}" * is_slow)
         logits = shifted(outputs, self.shift)

@@ -8,9 +8,10 @@ it starts the job: a finished run or a checkpoint must never be among them.
 import json
 import time
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from safeshift.errors import SafeshiftError
 from safeshift.files import as_json, read_json, write_text
@@ -20,7 +21,7 @@ RESULTS = Path("results")
 JOBS = RESULTS / "jobs"
 
 
-def lock_the_workflow() -> AcquireReturnProxy:
+def lock_the_workflow() -> AbstractContextManager[object]:
     """Stands in for Snakemake's lock, which outlives a killed process. The kernel frees this."""
     try:
         return FileLock(JOBS / "workflow.lock").acquire(blocking=False)

@@ -218,6 +218,8 @@ def check_model(model: ModelSettings, place: str) -> None:
         raise SettingsError(f"{place}.beside: further backbones need views: true")
     if model.tail and model.frozen:
         raise SettingsError(f"{place}.tail: a frozen backbone has no stage that trains")
+    if model.feature_precision == "int8" and (model.views or model.tail):
+        raise SettingsError(f"{place}.feature_precision: int8 goes with neither views nor tail")
     if model.views and not model.frozen:
         raise SettingsError(f"{place}.views: only frozen backbones have views")
 

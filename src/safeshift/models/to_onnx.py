@@ -1,0 +1,40 @@
+"""A network as an ONNX graph, and ONNX Runtime to run one."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from safeshift.errors import SafeshiftError
+
+INPUT = "images"
+
+
+def converted(network: nn.Module, example: Tensor, **options: Any) -> Any:
+    exporter = logging.getLogger("torch.onnx")
+    level = exporter.level
+    exporter.setLevel(logging.ERROR)  # it lists every optional package that is absent
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.onnx.export(
+                network, (example,), input_names=[INPUT], verbose=False, **options
+            )
+    except RuntimeError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise SafeshiftError(f"This model cannot be written as ONNX: {cause}") from error
+    finally:
+        exporter.setLevel(level)
+
+
+def session_of(file: Path, threads: int = 0) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Without VNNI, sums of 8-bit products would otherwise overflow.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
