@@ -1,7 +1,6 @@
 """How time and memory grow with the data: `python -m benchmarks.scale`. Linux only."""
 
 import argparse
-import io
 import multiprocessing
 import os
 import re
@@ -14,17 +13,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from joblib.externals.loky import get_reusable_executor
 
+from benchmarks.workload import write_copies
 from safeshift.data.cohort import CACHE
-from safeshift.data.domain import Domain, Task
 from safeshift.data.fingerprint import Fingerprint
 from safeshift.data.labels import LabelPolicy, binarize
 from safeshift.data.sets.registry import OwnHospital, Whereabouts
 from safeshift.files import from_json, read_json, write_json
 from safeshift.image_cache import ImageCache
 from safeshift.run_folder import Inputs, RunFolder, RunSpec
-from safeshift.specs import Config, ModelSettings, TrainingSettings
+from safeshift.specs import ModelSettings, TrainingSettings
 from safeshift.workflow.preprocess import preprocess
 
 SIDE = 256
@@ -33,14 +32,7 @@ IMAGES = ImageCache(CACHE / "site", MODEL, 1, "bilinear", None)
 
 
 def generate(count):
-    """Distinct files of one picture: a JPEG ignores what follows its end."""
-    picture, random = io.BytesIO(), np.random.default_rng(0)
-    coarse = Image.fromarray(random.integers(256, size=(24, 24), dtype=np.uint8))
-    coarse.resize((SIDE, SIDE), Image.Resampling.BICUBIC).save(picture, "JPEG")
-    names = [f"{index // 1000}/{index}.jpg" for index in range(count)]
-    for name in names:
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_bytes(picture.getvalue() + name.encode())
+    write_copies(names := [f"{index // 1000}/{index}.jpg" for index in range(count)])
     pd.DataFrame({"path": names, "edema": np.arange(count) % 2}).to_csv("site.csv", index=False)
 
 
@@ -64,24 +56,6 @@ def train_a_run():
     train(spec, RunFolder(Path("run")), choose_device(os.cpu_count()), 300, {})
 
 
-def fit_safe(targets):
-    from benchmarks.ours import PARAMS
-    from safeshift.training.device import choose_device
-    from safeshift.training.trainer import Trainer
-
-    random = np.random.default_rng(0)
-    means, y_s = random.random((31, 384), np.float32), np.arange(3000) % 31
-    source, target = (
-        Domain("", means[y] + random.random((len(y), 384), np.float32), pd.Series(range(len(y))))
-        for y in (y_s, np.arange(targets) % 10)
-    )
-    model, training = replace(MODEL, frozen=True), TrainingSettings(**PARAMS["training"])
-    config = Config("safe", {"train_backbone": False}, model, training, 0)
-    fit = Trainer(Task(source, y_s, 31, target), config, choose_device(os.cpu_count())).fit()
-    assert fit.method.trust == 1, "it fell back, so the adaptation was not measured"
-    fit.predictors["adapted"].logits(target)
-
-
 def watched(work, *arguments):
     """Seconds, cores in use, and the peak of the process's own memory, without mapped files."""
     peak = 0
@@ -96,6 +70,7 @@ def watched(work, *arguments):
     threading.Thread(target=watch, daemon=True).start()
     started, spent = time.perf_counter(), sum(os.times()[:4])
     work(*arguments)
+    get_reusable_executor(reuse=True).shutdown()  # or its processes' time would not be counted
     seconds = time.perf_counter() - started
     return seconds, (sum(os.times()[:4]) - spent) / seconds, peak / 1e6
 
@@ -108,7 +83,7 @@ def report(name, images, work, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=250_000, help="the cache takes 66 kB each")
+    parser.add_argument("--images", type=int, default=100_000, help="the cache takes 66 kB each")
     largest, home = parser.parse_args().images, Path.cwd()
     os.environ["TQDM_DISABLE"] = "1"
     print("case,images,seconds,cores,own_memory_gb")
@@ -119,7 +94,6 @@ def main():
             report("preprocess", count, decode_all)
             report("train", count, train_a_run)
             os.chdir(home)
-        report("safe", count * 2 // 5, fit_safe, count * 2 // 5)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Whole commands, as a user runs them, and what they are compared with."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
@@ -28,17 +31,27 @@ TINY = "test_vit"
 ROWS = "source_only dann cdan mcd mdd daln st cst dca source_only_unbalanced safe"  # of 3c91992
 
 
-def seconds_of(*command, cwd=ROOT, **variables):
-    """`python -m` with those arguments."""
+def run(*command, cwd=ROOT, **variables):
+    """The seconds that `python -m` takes with those arguments, and on Linux its peak gigabytes."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = os.environ | {"PATH": path} | {name: str(value) for name, value in variables.items()}
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-m", *map(str, command)], cwd=cwd, env=env, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise RuntimeError(done.stderr[-3000:])
-    return time.perf_counter() - started
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as log:
+        command = [sys.executable, "-m", *map(str, command)]
+        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(OSError, TypeError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+            time.sleep(0.02)
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(log.read()[-3000:])
+    return time.perf_counter() - started, peak / 1e6
+
+
+def seconds_of(*command, **how):
+    return run(*command, **how)[0]
 
 
 def weights_of(work):

@@ -1,5 +1,6 @@
 """What both sides of a comparison are given: generated images, sizes and a clock."""
 
+import io
 import os
 import time
 from dataclasses import dataclass
@@ -70,6 +71,16 @@ class Workload:
         for _ in range(count):
             step()
         return count * images_per_step / (self.clock() - started)
+
+
+def write_copies(paths):
+    """Distinct files of one picture: a JPEG ignores what follows its end."""
+    picture, random = io.BytesIO(), np.random.default_rng(0)
+    coarse = Image.fromarray(random.integers(256, size=(24, 24), dtype=np.uint8))
+    coarse.resize(SMALL, Image.Resampling.BICUBIC).save(picture, "JPEG")
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(picture.getvalue() + bytes(path))
 
 
 def write_pictures(folder, count, size, channels, look=None):

@@ -45,8 +45,7 @@ def decoded(name: str, listing: Listing, model: Model, cache: Cache, skip_broken
     The images gain `digest`, and `pixels`, which is equal for one picture in two formats.
     """
     images = ImageCache(cache.lasting, model.model, 3, model.interpolation, None, cache.scratch)
-    hashes = RowStore(cache.lasting / f"hashes-of-{images.pixels.folder.name}")
-    paths = listing.images["path"].tolist()
+    paths, hashes = listing.images["path"].tolist(), hash_store(images)
     digests, broken = images.add(name, paths, torch.get_num_threads(), hashes)
     found = listing.images.assign(digest=digests)
     reasons = {n: broken[d] for n, d in zip(found["name"], digests, strict=True) if d in broken}
@@ -61,6 +60,11 @@ def decoded(name: str, listing: Listing, model: Model, cache: Cache, skip_broken
         say(f"Left out of {name}, {len(usable.left_out):,}:\n{named(usable.left_out)}")
     pixels = pixel_hashes(usable.images["digest"].tolist(), images.pixels, hashes)
     return replace(usable, images=usable.images.assign(pixels=pixels))
+
+
+def hash_store(images: ImageCache) -> RowStore:
+    """Of the pixels of each file that was ever decoded."""
+    return RowStore(images.folder / f"hashes-of-{images.pixels.folder.name}")
 
 
 def pixel_hashes(digests: list[str], pixels: RowStore, hashes: RowStore) -> list[str]:
