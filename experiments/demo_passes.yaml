@@ -1,5 +1,5 @@
-# The same where the whole backbone trains. Its tasks are not those of the first run.
+# The same where the whole backbone trains.
 preset: demo
-demo_domains: [mnist, blended]
+demo_domains: [mnist, faded, blended]
 findings: [effusion, edema]
 reports: [passes.csv, bifine/passes.csv]

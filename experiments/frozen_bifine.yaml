@@ -1,6 +1,4 @@
-# BiFine's Table 3 on frozen features: docs/results.md.
+# BiFine's Tables 2 to 4 on frozen features: docs/results.md.
 preset: frozen
-object_sets: [office31]
 seeds: [0, 1, 2]
-rows: [source_only, etn, bifine]
-reports: [bifine/table3.csv, bifine/selection.csv]
+reports: [bifine/table2.csv, bifine/table3.csv, bifine/table4.csv, bifine/selection.csv]

@@ -75,11 +75,11 @@ methods:
     joint_pass: false
     weight_decay: 0.001
   cdan:
-    joint_pass: true
+    joint_pass: false
     entropy_weights: false # weight the domain loss by each row's certainty
     weight_decay: 0.001
   mcd:
-    joint_pass: true
+    joint_pass: false
     discrepancy_weight: 1.0
     balance_weight: 0.01 # pulls the target's predictions toward equal class shares
     feature_updates: 4 # for each update of the heads
@@ -88,14 +88,14 @@ methods:
     margin: 4.0
     reversal: 0.1 # scales the gradient reversal
   daln:
-    joint_pass: true
+    joint_pass: false
     gap_weight: 1.0
     weight_decay: 0.001
   st:
     joint_pass: false
     threshold: 0.9 # the confidence that a pseudo-label needs
   cst:
-    joint_pass: true
+    joint_pass: false
     tsallis_weight: 0.08
     cycle_weight: 0.5
     consistency_weight: 0.5
@@ -104,9 +104,9 @@ methods:
     weight_decay: 0.001
   mcc: {joint_pass: false, confusion_weight: 1.0, temperature: 2.5, weight_decay: 0.001}
   bsp: {joint_pass: false, spectral_weight: 0.0002, pretraining: 0.23, weight_decay: 0.001}
-  iw_dann: {joint_pass: true, periods: 20, weight_decay: 0.001}
+  iw_dann: {joint_pass: false, periods: 20, weight_decay: 0.001}
   iw_cdan: {joint_pass: false, periods: 20, weight_decay: 0.001}
-  coral: {joint_pass: true, coral_weight: 1000.0}
+  coral: {joint_pass: false, coral_weight: 1000.0}
   adabn: {}
   dca:
     curriculum: true # L_st
@@ -225,17 +225,21 @@ presets:
       hidden_width: 64 # of discriminators, and of MCD's and MDD's heads
     training: {steps: 200, lr: 0.01, backbone_lr_factor: 1.0, mixed_precision: false}
     methods:
-      st: {joint_pass: true}
       coral: {coral_weight: 1.0}
       safe: {train_backbone: true}
     partial_training: {steps: 300, lr: 0.01}
     partial_methods:
-      dan: {joint_pass: false}
+      dann: {joint_pass: false}
+      drmea: {joint_pass: false, lr: 0.001}
+      san: {joint_pass: false, discriminator_width: 32}
       pada: {joint_pass: false}
+      etn: {joint_pass: false}
+      safn: {joint_pass: false}
+      ar: {joint_pass: false, critic_steps: 100}
+      mcc: {joint_pass: false}
       iw_dann: {joint_pass: false}
-      drmea: {lr: 0.001}
-      san: {discriminator_width: 32}
-      ar: {critic_steps: 100}
+      coral: {joint_pass: false}
+      bifine: {joint_pass: false}
       safe: {train_backbone: true}
     resources: # of one training run
       threads: 1
@@ -257,13 +261,7 @@ presets:
       bottleneck_width: 256
       hidden_width: 1024
     training: {steps: 500, batch_size: 64, lr: 0.01}
-    methods: # with no BatchNorm to train in the backbone, each gains from separate passes
-      cdan: {joint_pass: false}
-      mcd: {joint_pass: false}
-      daln: {joint_pass: false}
-      cst: {joint_pass: false}
-      iw_dann: {joint_pass: false}
-      coral: {joint_pass: false}
+    methods: {}
     partial_training: {}
     partial_methods:
       dan: {lr: 0.003}
@@ -295,13 +293,7 @@ presets:
       bottleneck_width: 256
       hidden_width: 1024
     training: {steps: 300, lr: 0.01}
-    methods: # with no BatchNorm to train in the backbone, each gains from separate passes
-      cdan: {joint_pass: false}
-      mcd: {joint_pass: false}
-      daln: {joint_pass: false}
-      cst: {joint_pass: false}
-      iw_dann: {joint_pass: false}
-      coral: {joint_pass: false}
+    methods: {}
     partial_training: {steps: 500, lr: 0.002, snapshots: 2} # half the paper's steps, twice its rate
     partial_methods:
       dan: {lr: 0.003}
