@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib.externals.loky import get_reusable_executor
 
 from benchmarks.workload import write_copies
 from safeshift.data.cohort import CACHE
@@ -70,7 +69,6 @@ def watched(work, *arguments):
     threading.Thread(target=watch, daemon=True).start()
     started, spent = time.perf_counter(), sum(os.times()[:4])
     work(*arguments)
-    get_reusable_executor(reuse=True).shutdown()  # or its processes' time would not be counted
     seconds = time.perf_counter() - started
     return seconds, (sum(os.times()[:4]) - spent) / seconds, peak / 1e6
 

@@ -34,7 +34,7 @@ class Workload:
         given = folder, device, threads, quick, office31 and office31.resolve()
         if quick:
             return cls(*given, "resnet10t", {"small": 8, "many": 8, "radiographs": 2}, 2, 1, 1, 2)
-        counts = {"small": 64 * threads, "many": 10_000 * threads, "radiographs": 48 * threads}
+        counts = {"small": 64 * threads, "many": 5000 * threads, "radiographs": 48 * threads}
         if device == "cuda":
             return cls(*given, "resnet50", counts | {"small": 8192}, 32, 200, 10, 500)
         return cls(*given, "resnet50", counts, 8, 3, 1, 300)

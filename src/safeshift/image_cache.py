@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from safeshift.code import code_of
-from safeshift.data.bulk import add_pixels, digests_of, in_parts
+from safeshift.data.bulk import add_pixels, decoders, digests_of, in_parts
 from safeshift.data.sets.base import file_stamp
 from safeshift.data.store import RowStore
 from safeshift.files import key_of, read_cached_json, write_json
@@ -72,7 +73,8 @@ class ImageCache:
     ) -> dict[str, str]:
         wanted = [(digest, files[digest]) for group in unless_in.missing(files) for digest in group]
         view = self.model.image_size, self.channels, self.interpolation
-        parts = in_parts(f"Decoding {name}", partial(add_pixels, self.pixels, *view), wanted, cores)
+        work, pool = partial(add_pixels, self.pixels, *view), decoders(len(wanted), cores)
+        parts = in_parts(f"Decoding {name}", work, wanted, pool)
         return {digest: why for faults in parts for digest, why in faults.items()}
 
     def hash_files(self, name: str, paths: Sequence[str], cores: int) -> list[str]:
@@ -83,7 +85,8 @@ class ImageCache:
         unread = {
             stamp: path for stamp, path in zip(stamps, paths, strict=True) if stamp not in memo
         }
-        parts = in_parts(f"Hashing {name}", digests_of, list(unread.values()), cores)
+        pool = ThreadPoolExecutor(cores)  # hashlib releases the GIL
+        parts = in_parts(f"Hashing {name}", digests_of, list(unread.values()), pool)
         try:
             memo.update(zip(unread, chain.from_iterable(parts), strict=True))
         finally:

@@ -103,7 +103,7 @@ def test_processes_give_the_rows_and_faults_that_threads_do(pictures, monkeypatc
     monkeypatch.setattr(bulk, "SMALLEST_PART", 2)
     (pictures / "c.jpg").write_bytes(b"no picture")
     paths, found = [str(pictures / f"{name}.jpg") for name in "abcde"], []
-    for at, limit in enumerate([100, 1, 1]):  # the processes of the second serve the third too
+    for at, limit in enumerate([100, 1]):
         monkeypatch.setattr(bulk, "PROCESSES_FROM", limit)
         (pictures / str(at)).mkdir()
         monkeypatch.chdir(pictures / str(at))
@@ -111,7 +111,7 @@ def test_processes_give_the_rows_and_faults_that_threads_do(pictures, monkeypatc
         found.append((*cache.add("site", paths, 2), cache.pixels.checksums()))
     digests, faults, rows = found[0]
     assert list(faults) == [digests[2]] and len(rows) == 4
-    assert found[1] == found[2] == found[0]
+    assert found[1] == found[0]
 
 
 def test_the_cache_is_read_only_where_it_is_asked(tmp_path):

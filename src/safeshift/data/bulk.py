@@ -1,8 +1,7 @@
 """Hashing and decoding many files, on every core."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import TypeVar
 
@@ -21,29 +20,25 @@ PROCESSES_FROM = 2000  # files; fewer would not win back the time that processes
 
 
 def in_parts(
-    task: str, work: Callable[[Sequence[Item]], Result], items: Sequence[Item], cores: int
+    task: str, work: Callable[[Sequence[Item]], Result], items: Sequence[Item], pool: Executor
 ) -> Iterator[Result]:
-    """The work's result for each part, in order. Threads would queue for Python on small files."""
+    """The work's result for each part, in order. The pool ends with them."""
     size = min(max(len(items) // PARTS, SMALLEST_PART), LARGEST_PART)
     parts = [items[start : start + size] for start in range(0, len(items), size)]
-    with progress(task, len(items), "images") as bar, ThreadPoolExecutor(cores) as threads:
-        # A borrowed GPU machine may have little more than torch.
-        if len(items) >= PROCESSES_FROM and cores > 1 and find_spec("joblib"):
-            from joblib import Parallel, delayed
-
-            jobs = (delayed(within)(os.getcwd(), work, part) for part in parts)
-            results = Parallel(cores, "loky", return_as="generator")(jobs)
-        else:
-            results = threads.map(work, parts)
-        for part, result in zip(parts, results, strict=True):
+    with progress(task, len(items), "images") as bar, pool:
+        for part, result in zip(parts, pool.map(work, parts), strict=True):
             bar.update(len(part))
             yield result
 
 
-def within(folder: str, work: Callable[[Item], Result], part: Item) -> Result:
-    """A process serves later calls too, whose paths may start from another folder."""
-    os.chdir(folder)
-    return work(part)
+def decoders(files: int, cores: int) -> Executor:
+    """On small files, threads would queue for Python."""
+    # A borrowed GPU machine may have little more than torch.
+    if files < PROCESSES_FROM or cores == 1 or not find_spec("joblib"):
+        return ThreadPoolExecutor(cores)
+    from joblib.externals.loky import ProcessPoolExecutor  # it does not run a user's script again
+
+    return ProcessPoolExecutor(cores, timeout=10)  # idle, as after a kill, its processes end
 
 
 def digests_of(paths: Sequence[str]) -> list[str]:

@@ -35,6 +35,6 @@ def session_of(file: Path, threads: int = 0) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # Without VNNI, sums of 8-bit products would otherwise overflow.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not torch.cpu._is_vnni_supported():  # sums of 8-bit products would overflow
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
