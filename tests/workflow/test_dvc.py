@@ -108,8 +108,8 @@ def test_an_image_removed_from_a_set_is_not_shared_from_its_cache(project, raw):
     project.configure(data_root="raw", rows=["source_only"])
     project.snakemake()
     project.run("safeshift", "share")
-    (local,) = project.contents("data/cache/nih/*/shard-*.txt").values()
-    (shared,) = project.contents("artifacts/data/cache/nih/*/shard-*.txt").values()
+    local = b"".join(project.contents("data/cache/nih/*/shard-*.txt").values())
+    shared = b"".join(project.contents("artifacts/data/cache/nih/*/shard-*.txt").values())
     assert set(local.split()[::2]) - set(shared.split()[::2]) == {digest.encode()}
 
 

@@ -136,7 +136,7 @@ def test_changed_data_retrains_the_runs_that_read_it(project, raw):
     }  # none reads a target's labels
     assert relabelled.jobs["evaluate"] == 2
     assert "Changed data: the source's labels" in relabelled.text
-    assert "Decoding nih: 0/0" in relabelled.text
+    assert relabelled.jobs["preprocess"] == 1 and "Decoding" not in relabelled.text
 
     picture = project.find("raw/nih/images/*.png")[0]
     times = picture.stat()
@@ -161,8 +161,8 @@ def test_new_images_alone_are_embedded_and_a_new_label_policy_decodes_nothing(pr
         ("Embedding", "nih", "1"),
     ]
     project.configure(labels={"one_image_per_patient": True})
-    narrowed = project.snakemake("inputs").text
-    assert set(re.findall(r"(?:Decoding|Embedding) \w+: 0/(\d+)", narrowed)) == {"0"}
+    narrowed = project.snakemake("inputs")
+    assert narrowed.jobs["preprocess"] == 2 and not re.search("Decoding|Embedding", narrowed.text)
 
 
 def test_deleting_everything_and_starting_again_gives_the_same_bytes(project):
