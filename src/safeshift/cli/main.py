@@ -35,7 +35,7 @@ for command in COMMANDS:
 
 def main() -> None:
     # Searching torch's million objects for cycles, at import and at exit, takes over a second.
-    gc.set_threshold(50_000)
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)  # young objects are searched as often as ever
     atexit.register(gc.freeze)
     # As after Ctrl-C, temporary files are removed on the way out.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))

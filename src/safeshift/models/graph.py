@@ -55,22 +55,24 @@ class Graph:
     def apply(self, constants: dict[str, Tensor], x: Tensor) -> Tensor:
         """To `rows` rows, or to any number if no operator's arguments hold that one."""
         values = constants | {INPUT: x}
-
-        def decoded(argument: Any) -> Any:
-            match argument:
-                case {"tensor": name}:
-                    return values[name]
-                case {"float": number}:
-                    return float(number)
-                case {"torch": name}:
-                    return x.device if name == "device" else vars(torch)[name]
-            return list(map(decoded, argument)) if isinstance(argument, list) else argument
-
         for step in self.operations:
-            kwargs = {name: decoded(argument) for name, argument in step.kwargs.items()}
-            results = operator(step.operator)(*decoded(step.args), **kwargs)
+            kwargs = {name: decoded(argument, values) for name, argument in step.kwargs.items()}
+            results = operator(step.operator)(*decoded(step.args, values), **kwargs)
             values.update(zip(step.outputs, tree_leaves(results), strict=True))
         return results
+
+
+def decoded(argument: Any, values: dict[str, Tensor]) -> Any:
+    match argument:
+        case {"tensor": name}:
+            return values[name]
+        case {"float": number}:
+            return float(number)
+        case {"torch": name}:
+            return values[INPUT].device if name == "device" else vars(torch)[name]
+        case list():
+            return [decoded(item, values) for item in argument]
+    return argument
 
 
 def operator(name: str) -> Callable[..., Any]:
