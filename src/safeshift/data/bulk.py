@@ -1,5 +1,6 @@
 """Hashing and decoding many files, on every core."""
 
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from importlib.util import find_spec
@@ -38,7 +39,9 @@ def decoders(files: int, cores: int) -> Executor:
         return ThreadPoolExecutor(cores)
     from joblib.externals.loky import ProcessPoolExecutor  # it does not run a user's script again
 
-    return ProcessPoolExecutor(cores, timeout=10)  # idle, as after a kill, its processes end
+    # Its processes leave Ctrl-C to this one, and end when they are idle, as after a kill.
+    deaf = signal.SIGINT, signal.SIG_IGN
+    return ProcessPoolExecutor(cores, timeout=10, initializer=signal.signal, initargs=deaf)
 
 
 def digests_of(paths: Sequence[str]) -> list[str]:
