@@ -70,8 +70,9 @@ def test_class_folders_give_every_table_and_they_go_into_a_paper(pets, tmp_path)
 
 
 def test_an_own_set_that_is_not_here_holds_up_no_other(pets, tmp_path):
-    pets.configure(own_sets={"remote": {"root": str(tmp_path / "unmounted")}}, rows=["source_only"])
-    pets.configure(object_tasks=["b->c"])
+    own_sets = {"remote": {"root": str(tmp_path / "unmounted")}, "pets": {"root": "../pets"}}
+    pets.configure(own_sets=None)  # so that the absent one comes first
+    pets.configure(own_sets=own_sets, rows=["source_only"], object_tasks=["b->c"])
     assert "Left out: own_sets.remote" in pets.snakemake("inputs", "reports/pets/table.csv").text
     pets.configure(partial_methods={"source_only": {"momentum": 0.5}})
     assert "1 outdated run" in pets.run("safeshift", "prune", "paper").text

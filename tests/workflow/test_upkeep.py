@@ -60,7 +60,10 @@ def test_nothing_is_kept_that_did_not_repeat(project, pattern):
 
 
 def test_prune_spares_the_runs_that_an_experiment_asks_for(project):
-    (project / "experiments/mine.yaml").write_text("methods: {dca: {threshold: 0.9}}")
+    impossible = "sensitivity_analysis: {sweeps: {dca: {threshold: [7]}}}"
+    (project / "experiments/mine.yaml").write_text(
+        f"methods: {{dca: {{threshold: 0.9}}}}\n{impossible}"
+    )
     project.configure(methods={"dca": {"threshold": 0.5}})
     assert "0 outdated runs" in project.run("safeshift", "prune", "paper").text
     project.edit("methods/dca.py", "confidence", "certainty")

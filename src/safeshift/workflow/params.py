@@ -151,17 +151,13 @@ def validate(config: Mapping[str, Any]) -> Params:
     for name, entry in params.own_sets.items():
         check_own_set(name, entry, hospitals)
     own = [name for name, entry in params.own_sets.items() if entry.root]
-    tasks = ["all", *("->".join(task) for found in OBJECT_SETS.values() for task in found.tasks)]
-    for name in own:  # only as many as it takes, since another's folder may not be here
-        if not set(params.object_tasks) <= set(tasks):
-            tasks += map("->".join, params.object_set(name).tasks)
     for key, known in {
         "hospitals": hospitals,
         "demo_domains": DEMO_DOMAINS,
         "findings": FINDINGS,
         "rows": ["all", *params.methods, *params.partial_methods],
         "object_sets": [found.name for found in REAL_SETS],
-        "object_tasks": tasks,
+        "object_tasks": known_tasks(params, own),
         "partial_classes": [*OBJECT_SETS, *own],
     }.items():
         for name in getattr(params, key):
@@ -184,6 +180,21 @@ def validate(config: Mapping[str, Any]) -> Params:
     for index, special in enumerate(params.special_cases):
         check_special_case(params, special, f"special_cases.{index}")
     return params
+
+
+def known_tasks(params: Params, own: list[str]) -> list[str]:
+    """Of as many sets as it takes. An unreadable one matters only if no other has the task."""
+    tasks, unreadable = ["all"], None
+    for name in [*OBJECT_SETS, *own]:
+        try:
+            tasks += map("->".join, params.object_set(name).tasks)
+        except SafeshiftError as error:
+            unreadable = error
+        if set(params.object_tasks) <= set(tasks):
+            return tasks
+    if unreadable:
+        raise unreadable
+    return tasks
 
 
 def check_special_case(params: Params, special: SpecialCase, place: str) -> None:

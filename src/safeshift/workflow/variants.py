@@ -82,4 +82,9 @@ def every_row(benchmark: Benchmark, method: str) -> Rows:
         with suppress(SettingsError):  # it is meant for the other study
             rows |= more(replace(benchmark, params=params))
     ours = [entry for entry in benchmark.entries if benchmark.method_of(entry) == method]
-    return {row: made for row, made in rows.items() if made[0] in ours}
+    possible = {}
+    for row, (entry, changes) in rows.items():
+        with suppress(SettingsError):  # no run has an impossible setting
+            if entry in ours and params.config(benchmark.section, entry, **changes):
+                possible[row] = entry, changes
+    return possible
