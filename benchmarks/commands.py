@@ -46,7 +46,7 @@ def cached_site(model, name, count, is_source):
     means = np.random.default_rng(1).random((CLASSES, width), np.float32)
     device = torch.device("cpu")
     with open_cache() as cache:
-        precision = source_precision(model.model, device) if is_source else None
+        precision = source_precision(Configs(Training(), 0), device) if is_source else "float32"
         images = Reader(model, device, cache, precision).cache
         for group in images.store.missing(keys):
             noise = 2 * RANDOM.random((len(group), width), np.float32)

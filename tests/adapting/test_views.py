@@ -112,7 +112,6 @@ def test_a_backbone_that_earns_no_weight_is_neither_stored_nor_computed(capsys):
 
 @pytest.mark.usefixtures("truth", "two_backbones")
 def test_only_the_source_is_rounded_to_bfloat16_and_its_twins_are_still_found(monkeypatch):
-    monkeypatch.setattr(learning, "DEFAULT_BACKBONE", "test_resnet")
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     Image.open("source/bar/scan000.png").save("target/twin.bmp")
     embedded, embed = [], ImageCache.embed
@@ -136,6 +135,17 @@ def test_only_the_source_is_rounded_to_bfloat16_and_its_twins_are_still_found(mo
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     shutil.rmtree(cache_folder())
     pd.testing.assert_frame_equal(predict("out", "target"), answers, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "given", [{"weights": Path("mine.safetensors")}, {"image_size": 98}, {"backbone": "test_vit"}]
+)
+def test_settings_whose_rounding_was_not_measured_keep_float32(given, monkeypatch):
+    monkeypatch.setitem(configs.SIZES, configs.DEFAULT_BACKBONE, 196)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    usual, other = (configs.Configs(configs.Training(**kept), 0) for kept in ({}, given))
+    assert learning.source_precision(usual, CPU) == "bfloat16"
+    assert learning.source_precision(other, CPU) == "float32"
 
 
 @pytest.mark.parametrize("name", ["test_vit", "test_resnet", "swin_tiny_patch4_window7_224"])

@@ -46,7 +46,7 @@ class Answerer:
 
     def logits(self, head: Head, role: str, features: Features) -> Floats:
         """Before calibration, which holds any shift of them."""
-        network = self.model.network(head.graph, f"{head.tensors}/{role}.", self.device)
+        network = self.model.network(head.graph, head.prefix(role), self.device)
         shift = [0.0] * len(head.calibration.offsets)
         predictor = Predictor(network, self.model.model, self.device, shift, self.singly)
         return predictor.logits(features(head)).astype(float)

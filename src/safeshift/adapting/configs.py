@@ -90,6 +90,7 @@ class Configs:
             raise SafeshiftError(f"adapt cannot use {self.row}: {error.problems[0]}") from None
         if config.method == "safe" and model.frozen:
             self.model = replace(self.model, views=True, beside=beside)
+        self.has_default_views = self.model.beside == BESIDE_IT and size == SIZES.get(backbone)
 
     def by_role(self, is_finding: bool, patients: int) -> dict[str, Config]:
         """The method, and the Source-only to show beside it unless it has its own."""

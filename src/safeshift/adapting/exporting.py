@@ -33,7 +33,7 @@ class Whole(nn.Module):
         for backbone in backbones:
             backbone.precision = torch.float32
         self.backbones = nn.ModuleList(backbones)
-        self.constants = [under(f"{head.tensors}/adapted.", model.tensors) for head in self.heads]
+        self.constants = [under(head.prefix("adapted"), model.tensors) for head in self.heads]
 
     def forward(self, images: Tensor) -> Tensor:
         start = (self.settings.image_size - self.settings.crop) // 2  # 0, except in format 1

@@ -106,7 +106,7 @@ def adapt_head(answerer: Answerer, index: int, features: Features, seed: int) ->
     assert isinstance(method, Safe)
     method.adapt(target, seed)
     model.forget(sums)
-    graph = store_graph(model, f"{head.tensors}/adapted.", method, target.read(np.arange(1)))
+    graph = store_graph(model, head.prefix("adapted"), method, target.read(np.arange(1)))
     head, odds = replace(head, graph=graph), learned.log_odds
     if model.findings:
         odds = carried(odds, learned.spread, Spread.of(answerer.logits(head, "adapted", features)))

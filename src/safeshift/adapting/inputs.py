@@ -44,7 +44,7 @@ def decoded(name: str, listing: Listing, model: Model, cache: Cache, skip_broken
 
     The images gain `digest`, and `pixels`, which is equal for one picture in two formats.
     """
-    images = ImageCache(cache.lasting, model.model, 3, model.interpolation, None, cache.scratch)
+    images = pixel_cache(model, cache)
     paths, hashes = listing.images["path"].tolist(), hash_store(images)
     digests, broken = images.add(name, paths, torch.get_num_threads(), hashes)
     found = listing.images.assign(digest=digests)
@@ -60,6 +60,10 @@ def decoded(name: str, listing: Listing, model: Model, cache: Cache, skip_broken
         say(f"Left out of {name}, {len(usable.left_out):,}:\n{named(usable.left_out)}")
     pixels = pixel_hashes(usable.images["digest"].tolist(), images.pixels, hashes)
     return replace(usable, images=usable.images.assign(pixels=pixels))
+
+
+def pixel_cache(model: Model, cache: Cache) -> ImageCache:
+    return ImageCache(cache.lasting, model.model, 3, model.interpolation, None, cache.scratch)
 
 
 def hash_store(images: ImageCache) -> RowStore:
@@ -80,14 +84,14 @@ class Reader:
     """Features are cached for later commands. Decoded pixels last only as long as this one."""
 
     def __init__(
-        self, model: Model, device: torch.device, cache: Cache, precision: Precision | None = None
+        self, model: Model, device: torch.device, cache: Cache, precision: Precision = "float32"
     ) -> None:
         self.model, self.device = model, device
-        settings = replace(model.model, feature_precision=precision) if precision else model.model
-        sha256 = model.backbone_digest() if settings.frozen else None
-        reading = settings, 3, model.interpolation
-        self.cache = ImageCache(
-            cache.lasting, *reading, sha256, cache.scratch, model.all_views_sha256
+        self.cache = replace(
+            pixel_cache(model, cache),
+            model=replace(model.model, feature_precision=precision),
+            backbone_sha256=model.backbone_digest if model.model.frozen else None,
+            fuller_sha256=model.all_views_sha256,
         )
 
     @cached_property

@@ -109,7 +109,7 @@ class Labelling:
         if self.model.findings and y.all():
             return f"The {len(y):,} label(s) were not used: none of them is negative."
         loader, layout = self.answerer.loader(self.features(head)), self.layout(self.features(head))
-        before = self.model.network(head.graph, prefix := f"{head.tensors}/adapted.", loader.device)
+        before = self.model.network(head.graph, prefix := head.prefix("adapted"), loader.device)
 
         def log_p(x: Tensor) -> Tensor:
             return head.calibrated(before(x)).log_softmax(1)

@@ -8,7 +8,7 @@ import torch
 
 from safeshift.adapting.answers import Answerer
 from safeshift.adapting.cache import Cache, pretrained_weights
-from safeshift.adapting.configs import DEFAULT_BACKBONE, Configs, Training
+from safeshift.adapting.configs import Configs, Training
 from safeshift.adapting.duplicates import held_together
 from safeshift.adapting.heads import Outcome, add_heads
 from safeshift.adapting.inputs import Reader, Site, decoded
@@ -45,7 +45,7 @@ class Learner:
         self.device = device
         self.weights = pretrained_weights(self.configs.model, self.given, cache)
         self.model = model = untrained_model(self.configs.model, self.weights)
-        self.reader = Reader(model, device, cache, source_precision(model.model, device))
+        self.reader = Reader(model, device, cache, source_precision(self.configs, device))
         self.listing = decoded("the source", self.listing, model, cache, skip_broken)
         self.problems = problems_of(self.listing, self.labels)  # a class may have lost its images
         model.classes, model.findings = self.problems.classes, self.problems.findings
@@ -81,13 +81,12 @@ class Learner:
         return [task.outcome for task in trained if task.outcome]
 
 
-def source_precision(settings: ModelSettings, device: torch.device) -> Precision:
+def source_precision(configs: Configs, device: torch.device) -> Precision:
     """bfloat16 where it is native and was measured to cost nothing: docs/performance.md.
 
     Images that get an answer are never rounded so, and a model thus answers alike on any machine.
     """
-    is_measured = settings.views and settings.backbone == DEFAULT_BACKBONE
-    is_wanted = is_measured and os.environ.get("SAFESHIFT_BFLOAT16") != "0"
+    is_wanted = configs.has_default_views and os.environ.get("SAFESHIFT_BFLOAT16") != "0"
     return "bfloat16" if precision_of(device, is_wanted) == torch.bfloat16 else "float32"
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,10 @@ class Head:
     graph: Graph
     calibration: Calibration
     threshold: float  # the probability from which a finding is decided present; 0 for classes
+
+    def prefix(self, role: str) -> str:
+        """Of the constants of its graph, in that role."""
+        return f"{self.tensors}/{role}."
 
     def calibrated(self, logits: Tensor) -> Tensor:
         offsets = torch.tensor(self.calibration.offsets, dtype=torch.float32, device=logits.device)
@@ -119,8 +123,7 @@ class Model:
         views = views_of(self.model) or [View.whole(width)]
         return [view for view in views if view.name not in self.unused_views]
 
-    def backbone(self, prefix: str, precision: Precision | None = None) -> Backbone:
-        precision = precision or self.model.feature_precision
+    def backbone(self, prefix: str, precision: Precision = "float32") -> Backbone:
         settings = replace(self.model, pretrained=False, feature_precision=precision)
         with torch.device("meta"):  # drawing weights that are then replaced would take a second
             backbone = frozen_backbone(settings, unused=self.unused_views)
@@ -130,7 +133,7 @@ class Model:
         backbone.mean, backbone.std = self.tensors["input/mean"], self.tensors["input/std"]
         return backbone.eval()
 
-    def frozen_backbone(self, device: torch.device, precision: Precision | None = None) -> Backbone:
+    def frozen_backbone(self, device: torch.device, precision: Precision = "float32") -> Backbone:
         """The one that all heads share."""
         backbone = for_inference(self.backbone("backbone/", precision), device)
         # Two plain products take half the time of the CPU's fused attention, on a small image.
@@ -145,12 +148,13 @@ class Model:
         """For answering one image at a time, whose `features` these are."""
         for pair in self.heads:
             for role, head in pair.items():
-                constants = under(f"{head.tensors}/{role}.", self.tensors)
+                constants = under(head.prefix(role), self.tensors)
                 pair[role] = replace(head, graph=head.graph.for_one_row(constants, features))
         if self.watch:
             graph = self.watch.graph.for_one_row(under(WATCH, self.tensors), features)
             self.watch = replace(self.watch, graph=graph)
 
+    @cached_property
     def backbone_digest(self) -> str:
         digest = hashlib.sha256("".join(self.unused_views).encode())
         for name in sorted(self.tensors):
@@ -162,7 +166,8 @@ class Model:
         """A backbone that has no view left is not even stored."""
         if not (unused := [view.name for view in views_of(self.model) if view.name not in used]):
             return
-        self.all_views_sha256, self.unused_views = self.backbone_digest(), unused
+        self.all_views_sha256, self.unused_views = self.backbone_digest, unused
+        del self.backbone_digest
         needed = {view.backbone for view in views_of(self.model) if view.name in used}
         idle = [at for at, name in enumerate(self.model.backbones) if name not in needed]
         self.forget(*(f"backbone/body.{at}." for at in idle))

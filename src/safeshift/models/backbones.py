@@ -52,6 +52,10 @@ class Backbone(nn.Module):
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(-1, 1, 1), persistent=False)
 
+    @property
+    def statistics(self) -> tuple[list[float], list[float]]:
+        return self.mean.flatten().tolist(), self.std.flatten().tolist()
+
     def forward(self, images: Tensor) -> Tensor:
         # Outside the compiled part, which would be compiled anew for each layout of its input.
         images = self.normalised(images)

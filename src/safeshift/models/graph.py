@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import torch
@@ -75,6 +76,7 @@ def decoded(argument: Any, values: dict[str, Tensor]) -> Any:
     return argument
 
 
+@cache
 def operator(name: str) -> Callable[..., Any]:
     """Only public ones that touch no file, because a model may come from a stranger."""
     packet, _, overload = name.partition(".")

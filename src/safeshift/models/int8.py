@@ -1,6 +1,5 @@
 """A frozen ResNet in 8-bit integers, which ONNX Runtime runs on the CPU."""
 
-import logging
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from torch.nn import functional as F
 from safeshift.errors import SafeshiftError
 from safeshift.models.backbones import Backbone
 from safeshift.models.disturb import disturbed
-from safeshift.models.to_onnx import INPUT, converted, session_of
+from safeshift.models.to_onnx import INPUT, converted, session_of, without_advice
 
 CALIBRATION_IMAGES = 16
 
@@ -27,13 +26,11 @@ class Int8(Backbone):
 
         if (kind := type(exact.body).__name__) != "ResNet":
             raise SafeshiftError(f"int8 needs one of timm's ResNets, and this is a {kind}.")
-        statistics = exact.mean.flatten().tolist(), exact.std.flatten().tolist()
-        super().__init__(nn.Identity(), exact.width, *statistics)
+        super().__init__(nn.Identity(), exact.width, *exact.statistics)
         images = self.normalised(calibration_images(side)).split(1)
         inputs = ({INPUT: image.contiguous().numpy()} for image in images)
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, without_advice():
             converted(exact.body.eval(), images[0]).save(file := Path(folder, "backbone.onnx"))
-            logging.disable(logging.WARNING)  # it advises steps that the export has taken
             quantize_static(
                 file,
                 quantised := Path(folder, "int8.onnx"),
@@ -42,7 +39,6 @@ class Int8(Backbone):
                 per_channel=True,
                 activation_type=QuantType.QUInt8,
             )
-            logging.disable(logging.NOTSET)
             self.session = session_of(quantised, threads=1)  # each core has a batch of its own
 
     def compute(self, images: Tensor) -> Tensor:

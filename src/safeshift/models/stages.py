@@ -46,7 +46,6 @@ def split(whole: Backbone) -> tuple[Trunk, Tail]:
     for name, layer in list(last.named_modules()):
         if isinstance(layer, nn.BatchNorm2d):
             last.set_submodule(name, FixedStatistics(layer))
-    statistics = whole.mean.flatten().tolist(), whole.std.flatten().tolist()
-    trunk, tail = Trunk(first, 0, *statistics), Tail(last, whole.width, *statistics)
+    trunk, tail = Trunk(first, 0, *whole.statistics), Tail(last, whole.width, *whole.statistics)
     trunk.precision = tail.precision = whole.precision
     return trunk, tail

@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,27 @@ from safeshift.errors import SafeshiftError
 INPUT = "images"
 
 
-def converted(network: nn.Module, example: Tensor, **options: Any) -> Any:
-    exporter = logging.getLogger("torch.onnx")
-    level = exporter.level
-    exporter.setLevel(logging.ERROR)  # it lists every optional package that is absent
+@contextmanager
+def without_advice() -> Iterator[None]:
+    """ONNX's tools list every optional package that is absent, and steps that were taken."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def converted(network: nn.Module, example: Tensor, **options: Any) -> Any:
+    try:
+        with without_advice():
             return torch.onnx.export(
                 network, (example,), input_names=[INPUT], verbose=False, **options
             )
     except RuntimeError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise SafeshiftError(f"This model cannot be written as ONNX: {cause}") from error
-    finally:
-        exporter.setLevel(level)
 
 
 def session_of(file: Path, threads: int = 0) -> Any:
