@@ -51,7 +51,7 @@ def test_tail_runs_through_the_workflow_and_a_rule_writes_its_table_into_the_pag
     assert "Name an experiment" in project.snakemake("results_page", ok=False).text
     assert (
         "Runs: 4 left"
-        in project.run("safeshift", "plan", "--config", "preset=tail", "--config", "seeds=1").text
+        in project.run("safeshift", "plan", "--config", "preset=tail", "seeds=1").text
     )
 
 

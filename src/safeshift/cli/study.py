@@ -36,7 +36,10 @@ def open_study(
     from safeshift.workflow.params import load_params
     from safeshift.workflow.study import Study
 
-    overrides = [*(config or []), *([f"reports={','.join(reports)}"] if reports else [])]
+    # Snakemake's --config takes several settings. Here the later ones arrive among the reports.
+    overrides = [*(config or []), *(word for word in reports or [] if "=" in word)]
+    if names := [word for word in reports or [] if "=" not in word]:
+        overrides.append(f"reports={','.join(names)}")
     return Study(load_params(overrides, files or []))
 
 
